@@ -1,0 +1,1 @@
+"""Terrain, profiles, and `Study`, the campaign's learner."""

@@ -1,0 +1,1 @@
+"""The service: bus, commands, supervision, and the tasks of each job."""

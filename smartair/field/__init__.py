@@ -1,0 +1,1 @@
+"""Reconstructing a mean flow from samples: COMTree and the smooth field."""

@@ -1,0 +1,1 @@
+"""The run store; tables, calibrations and records in; fields out."""

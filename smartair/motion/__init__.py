@@ -1,0 +1,1 @@
+"""Frames, legs and the free space."""

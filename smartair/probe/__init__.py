@@ -1,0 +1,1 @@
+"""From raw pressures and poses to samples: calibration, pose filter, correction."""

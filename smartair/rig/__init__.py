@@ -1,0 +1,1 @@
+"""Device roles, the clock, rig and job settings, and finding drivers."""

@@ -1,0 +1,1 @@
+"""The simulated tunnel and its devices. Only this package sees the true flow."""

@@ -1,0 +1,1 @@
+"""Planners, and `Survey`, which composes a model, its fits and a planner."""
