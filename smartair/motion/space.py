@@ -1,5 +1,6 @@
 """Where the probe may go, and how fast: one answer for the guard and the planners."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from smartair.blocks import Array, Mask
 from smartair.errors import Refused
 from smartair.motion.legs import Leg
+from smartair.motion.shapes import Box, Capsule, Obstacle
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class FreeSpace:
     upper: Array
     max_speed: float
     acceleration: float
+    obstacles: Sequence[Obstacle] = ()
+    body: Sequence[Capsule] = ()
+    margin: float = 0.0
+    reaction_time: float = 0.0
+    walls: Box | None = None
 
     def contains(self, points: Array) -> Mask:
         """Whether the tip may stand at each of (n, 3) points."""
@@ -37,3 +44,7 @@ class FreeSpace:
         """Clear legs that end with the leg's target and dwell, none faster than it; else `Refused`."""
         self.check(start, leg)
         return [leg]
+
+
+def warm_up() -> None:
+    """Compile the kernels."""
