@@ -1,0 +1,303 @@
+"""The one reader of text tables, and the one writer of CSV. docs/tables.md says what is accepted.
+
+table = read_table(path)
+z = table.column(("z", "height"), "length", named=option)  # in metres; raises if there is none
+v = table.optional(("v",), "speed", missing=True)  # or None; blank cells are NaN
+table.notes  # what was assumed on the way: show these
+"""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from smartair.errors import BadInput
+from smartair.files.layout import MISSING, SPACES, Layout, find_layout, split
+from smartair.files.units import Kind, kind_of, scale_and_offset, units_of
+
+MAX_BYTES = 250_000_000
+
+Floats = NDArray[np.float64]
+
+_BRACKETED_UNIT = re.compile(r"(.*?)[\s/]*+[(\[]([^()\[\]]*)[)\]]")
+_UNIT_MARK = re.compile(r"(?:\s+in\s+|[\s_/,]+)")
+
+
+class Table:
+    """Columns are counted from 0 in code, and from 1 in whatever a person types or reads.
+
+    `names` are the headings without their bracketed `units`; both are blank where the file has none.
+    `preamble` holds the lines above the header, and `notes` grows as columns are read.
+    """
+
+    def __init__(self, layout: Layout, source: str) -> None:
+        self.source = source
+        self.preamble = layout.preamble
+        self.notes = list(layout.notes)
+        self.headings = layout.headings
+        parts = [_name_and_unit(heading) for heading in layout.headings]
+        self.names = [name for name, _ in parts]
+        self.units = [own or _unit(below) for (_, own), below in zip(parts, layout.units, strict=True)]
+        self._layout = layout
+        self._read: set[int] = set()
+        self._frame = self._parse(na_values=MISSING, decimal=layout.decimal)
+        if layout.separator == SPACES:  # a cell left out would shift its neighbours
+            self._check_widths(np.flatnonzero(self._frame.iloc[:, -1].isna()))
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    @property
+    def has_header(self) -> bool:
+        return any(self.names)
+
+    def line(self, row: int) -> int:
+        """The line of the file that holds a row, for messages."""
+        return self._layout.line_numbers[row]
+
+    def column(
+        self, usual: Sequence[str], kind: Kind | None, named: str | None = None, *, missing: bool = False
+    ) -> Floats:
+        """As `optional`, for a column that must be there."""
+        values = self.optional(usual, kind, named, missing=missing)
+        if values is None:
+            raise BadInput(f"{self.source} has no column called {' or '.join(usual[:4])}; {self._listing()}")
+        return values
+
+    def optional(
+        self, usual: Sequence[str], kind: Kind | None, named: str | None = None, *, missing: bool = False
+    ) -> Floats | None:
+        """In SI, the column that the user `named` (see `choose`), or else the first with a usual name."""
+        if named is not None:
+            index, unit = self.choose(named, kind)
+            return self.values(index, kind, unit, missing=missing)
+        found = self.find(usual, kind)
+        return None if found is None else self.values(found, kind, missing=missing)
+
+    def find(self, usual: Sequence[str], kind: Kind | None = None) -> int | None:
+        """The column with the earliest of these names, whatever its letter case, spaces and underscores."""
+        stems = [self._stem_and_unit(index, kind) for index in range(len(self.names))]
+        # T [K] is not the time t.
+        fitting = {
+            i: stem for i, (stem, unit) in enumerate(stems) if not kind or kind_of(unit) in (kind, None)
+        }
+        ratios = {i: stem.partition("/")[0] for i, stem in fitting.items() if "/" in stem}  # x/C
+        for candidates in (fitting, ratios):
+            for name in usual:
+                if matches := [i for i, stem in candidates.items() if _key(stem) == _key(name)]:
+                    exact = [i for i in matches if candidates[i] == name]
+                    return self._only(exact or matches, name)
+        return None
+
+    def choose(self, named: str, kind: Kind | None = None) -> tuple[int, str]:
+        """The column and unit in what a user typed: a name or a number from 1, then perhaps `:unit`."""
+        name, unit = named.strip(), ""
+        if ":" in name and name not in self.headings:
+            name, _, unit = (part.strip() for part in name.rpartition(":"))
+        if name.isdecimal() and len(name) < 9 and 1 <= int(name) <= len(self.names):
+            return int(name) - 1, unit
+        exact = [i for i, texts in enumerate(zip(self.names, self.headings, strict=True)) if name in texts]
+        index = self._only(exact, name) if name and exact else self.find([name])
+        if index is None:
+            index = self.find([name], kind)
+        if index is None or not name:
+            raise BadInput(f"{self.source} has no column '{name}'; {self._listing()}")
+        return index, unit
+
+    def unit(self, index: int, kind: Kind) -> str:
+        """The unit that the file states for a column, or blank."""
+        return self._stem_and_unit(index, kind)[1]
+
+    def values(self, index: int, kind: Kind | None, unit: str = "", *, missing: bool = False) -> Floats:
+        """A column in SI, or as written if `kind` is None. `unit` overrules the file's.
+
+        Blank and NaN cells are refused unless `missing` allows them.
+        """
+        values = self._numbers(index, missing)
+        self._read.add(index)
+        if kind is None:
+            return values
+        unit = unit or self.unit(index, kind)
+        if not unit:
+            note = f"{self.label(index)} has no unit, and is taken as {units_of(kind)[0]}"
+            if kind != "ratio" and note not in self.notes:
+                self.notes.append(note)
+            return values
+        if kind_of(unit) != kind:
+            known = ", ".join(units_of(kind))
+            raise BadInput(f"{self.source}, {self.label(index)}: '{unit}' is not a unit of {kind} ({known})")
+        scale, offset = scale_and_offset(unit)
+        return values * scale + offset
+
+    def grid(self) -> Floats:
+        """Every cell as written, (rows, columns)."""
+        return np.column_stack([self.values(index, None) for index in range(len(self.names))])
+
+    def text(self, index: int) -> list[str]:
+        return list(self._text[index].str.strip())
+
+    def others(self) -> dict[str, list[str]]:
+        """The columns that have not been read as numbers, as text under their headings."""
+        columns: dict[str, list[str]] = {}
+        for index, heading in enumerate(self.headings):
+            if index not in self._read and (any(cells := self.text(index)) or heading):
+                if heading == self.names[index] and self.units[index]:
+                    heading = f"{heading} [{self.units[index]}]"
+                unique = heading and heading not in columns
+                columns[heading if unique else f"{heading} column {index + 1}".strip()] = cells
+        return columns
+
+    def label(self, index: int) -> str:
+        return f"column '{self.names[index]}'" if self.names[index] else f"column {index + 1}"
+
+    def _stem_and_unit(self, index: int, kind: Kind | None) -> tuple[str, str]:
+        """A suffix is a unit only if it is of the kind wanted: z_mm has one, and the pressure p_s has not."""
+        name, unit = self.names[index], self.units[index]
+        if kind and not unit:
+            for mark in _UNIT_MARK.finditer(name[:100]):
+                if mark.start() and kind_of(name[mark.end() :]) == kind:
+                    return name[: mark.start()], name[mark.end() :]
+        return name, unit
+
+    def _only(self, matches: list[int], name: str) -> int:
+        if len(matches) > 1:
+            numbers = " and ".join(str(index + 1) for index in matches[:5])
+            raise BadInput(
+                f"{self.source}: columns {numbers} could each be '{name}'; choose one by its number"
+            )
+        return matches[0]
+
+    def _listing(self) -> str:
+        if not self.has_header:
+            return f"it has no header, so choose columns by number, from 1 to {len(self.names)}"
+        return "it has " + ", ".join(name[:40] for name in self.headings[:60] if name)
+
+    def _numbers(self, index: int, missing: bool) -> Floats:
+        cells = self._frame[index]
+        blank = cells.isna().to_numpy()
+        if cells.dtype.kind not in "fiu":
+            cells = self._text[index].str.strip()
+            blank = cells.isin(MISSING).to_numpy()
+            if self._layout.decimal == ",":
+                cells = cells.str.translate(str.maketrans(",.", ".,"))
+            cells = pd.to_numeric(cells, errors="coerce")
+        values: Floats = cells.to_numpy(dtype=float, copy=True)
+        bad = np.flatnonzero(~np.isfinite(values) & ~(blank & missing))
+        if bad.size:
+            cell = self._text[index].iloc[bad[0]].strip()[:40]
+            cause = f"'{cell}' is not a number" if cell else "the cell is empty"
+            if cell and self._layout.decimal == ",":
+                cause += " (this table has decimal commas)"
+            raise BadInput(f"{self.source}, line {self.line(bad[0])}, {self.label(index)}: {cause}")
+        return values
+
+    @cached_property
+    def _text(self) -> pd.DataFrame:
+        return self._parse(dtype=str).fillna("")
+
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        layout = self._layout
+        self._check_widths([0])  # pandas would take a long first row's extra cells as an index
+        try:
+            frame = pd.read_csv(
+                io.BytesIO("\n".join(layout.rows).encode(errors="replace")),
+                sep=r"\s+" if layout.separator == SPACES else layout.separator,
+                names=range(len(self.names)),
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                low_memory=False,
+                **options,
+            )
+            if len(frame) == len(layout.rows):
+                return frame
+        except pd.errors.ParserError:
+            self._check_widths(range(len(layout.rows)))
+        row = next((i for i, row in enumerate(layout.rows) if row.count('"') % 2), 0)
+        raise BadInput(
+            f"{self.source}, line {self.line(row)}: a quote is not closed on the line that opens it"
+        )
+
+    def _check_widths(self, rows: Iterable[int]) -> None:
+        separator, width = self._layout.separator, len(self.names)
+        for row in rows:
+            count = len(split(self._layout.rows[row], separator))
+            if count > width or (count < width and separator == SPACES):
+                raise BadInput(
+                    f"{self.source}, line {self.line(row)}: {count} cells in a table of {width} columns"
+                )
+
+
+def read_table(path: str | Path) -> Table:
+    return parse_table(read_bytes(path), str(path))
+
+
+def parse_table(text: str | bytes, source: str = "the table") -> Table:
+    if isinstance(text, bytes):
+        text = text.decode("utf-8-sig", errors="replace")
+    return Table(find_layout(text, source), source)
+
+
+def read_bytes(path: str | Path) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            if Path(path).stat().st_size <= MAX_BYTES and len(data := file.read(MAX_BYTES + 1)) <= MAX_BYTES:
+                return data
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from error
+    raise BadInput(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it")
+
+
+def named_columns(options: Iterable[str], roles: Sequence[str]) -> dict[str, str]:
+    """From options like `x=1:in,u=mean_u` to what `Table.column` takes as `named`, by role."""
+    chosen: dict[str, str] = {}
+    for entry in (entry for option in options for entry in re.split(r",(?=[^,=]*=)", option)):
+        role, _, named = entry.partition("=")
+        role = role.strip().lower()
+        if role not in roles or not named.strip():
+            raise BadInput(f"columns: '{entry}' should be ROLE=COLUMN, with a role among {', '.join(roles)}")
+        if role in chosen:
+            raise BadInput(f"columns: {role} is given twice")
+        chosen[role] = named
+    return chosen
+
+
+def to_csv(columns: Mapping[str, Iterable[Any]]) -> str:
+    """Numbers in full, None and NaN as blanks, and text that no spreadsheet will run as a formula."""
+    out = io.StringIO()
+    writer = csv.writer(out)
+    writer.writerow(map(_cell, columns))
+    writer.writerows(zip(*(map(_cell, cells) for cells in columns.values()), strict=True))
+    return out.getvalue()
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return None if value != value else value
+    if value.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
+        r"[-+][\d.,]+([eE][-+]?\d+)?", value
+    ):
+        return "'" + value
+    return value
+
+
+def _name_and_unit(heading: str) -> tuple[str, str]:
+    heading = unicodedata.normalize("NFKC", heading).strip()
+    parts = _BRACKETED_UNIT.fullmatch(heading) if len(heading) < 200 else None
+    return (parts[1], _unit(parts[2])) if parts and parts[1] else (heading, "")
+
+
+def _unit(text: str) -> str:
+    return text.strip("()[] ").strip("-")
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name).casefold()
