@@ -1,0 +1,207 @@
+"""Hole pressures to velocity, static and total pressure, for a probe with any number of holes.
+
+A sample's pressures are split into their mean, the length of what remains (the signal), and its unit vector
+(the pattern). The pattern depends on the flow's direction alone; the other two then give the pressures.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from smartair.blocks import Array, Flag, Mask
+from smartair.errors import BadInput
+from smartair.probe import air, surface
+from smartair.probe.matching import match
+
+NOISE = 0.2  # Pa; what a good sensor resolves
+NOISE_OF_FULL_SCALE = 1e-4
+SATURATION = 0.999  # of full scale
+MISFIT = 0.1  # of the impact pressure; another Reynolds number stays well below it
+RIM = np.radians(0.3)  # lets the outermost calibration points pass despite their scatter
+LEAST_CONE = np.radians(2)
+_TABLE_SIZE, _SEED_SPACING = 161, 8
+_CHUNK = 16384  # rows at a time, so that temporaries stay in the cache
+
+
+@dataclass(frozen=True)
+class Points:
+    """What a calibration tunnel measured."""
+
+    direction: Array  # (n, 3), unit vectors of the flow in the probe's frame
+    coefficients: Array  # (n, holes), (hole − static) / (total − static)
+
+    def __getitem__(self, rows: Mask) -> "Points":
+        return Points(self.direction[rows], self.coefficients[rows])
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The flow relative to the probe, in its frame. Rejected rows are NaN."""
+
+    velocity: Array
+    static_pressure: Array
+    total_pressure: Array
+    flag: NDArray[np.uint8]
+
+    @property
+    def valid(self) -> Mask:
+        return np.equal(self.flag, Flag.VALID)
+
+
+def saturated(pressures: Array, full_scale: float | None) -> Mask:
+    return np.any(np.abs(pressures) >= SATURATION * (full_scale or np.inf), axis=1)
+
+
+class Calibration:
+    """`checks` are points that are never fitted. `about` is what the file says of itself."""
+
+    def __init__(
+        self,
+        points: Points,
+        names: Sequence[str] = (),
+        checks: Points | None = None,
+        about: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.holes: int = points.coefficients.shape[1]
+        self.names = list(names) or [f"p{hole + 1}" for hole in range(self.holes)]
+        self._points, self._checks, self._about = points, checks, dict(about or {})
+        angles, coefficients, self._sensed = _spread(points)
+        self._reach = surface.reach(angles)
+        self.cone = float(self._reach.min())  # the widest that is calibrated all round, in radians
+        if self.cone < LEAST_CONE:
+            raise BadInput("the calibration's angles must surround the probe's axis by at least 2°")
+
+        # The table extends past the points so that a flow outside them is seen to be outside.
+        self._axis = np.linspace(-1.15, 1.15, _TABLE_SIZE) * np.abs(angles).max()
+        mean, signal, pattern = _split(coefficients)
+        if not signal.all():
+            raise BadInput("the calibration has a row in which every hole reads the same")
+        tables = surface.smooth(angles, [pattern, np.log(signal)[:, None], mean[:, None]], self._axis)
+        tables[0] /= np.linalg.norm(tables[0], axis=2, keepdims=True)
+        self._table = np.ascontiguousarray(np.concatenate(tables, axis=2))
+        cells = np.mgrid[:_TABLE_SIZE:_SEED_SPACING, :_TABLE_SIZE:_SEED_SPACING].reshape(2, -1).T
+        cells = cells[self._covers(self._axis[cells])]
+        self._seeds = np.ascontiguousarray(cells, dtype=float)
+        self._seed_patterns = np.ascontiguousarray(tables[0][cells[:, 0], cells[:, 1]].T)
+
+    def reduce(
+        self,
+        pressures: ArrayLike,
+        density: float = 1.2,
+        ambient_pressure: float | None = None,
+        full_scale: float | None = None,
+    ) -> Flow:
+        """Reduce (n, holes) pressures in Pa, all relative to one reference, in the calibration's order.
+
+        With `ambient_pressure`, the absolute pressure of that reference, a gas's speed is isentropic.
+        """
+        rows = np.atleast_2d(np.asarray(pressures, dtype=float))
+        if rows.ndim != 2 or rows.shape[1] != self.holes:
+            raise BadInput(f"pressures: expected {self.holes} columns, one per hole, not the shape {rows.shape}")
+        given = {"density": density, "ambient_pressure": ambient_pressure, "full_scale": full_scale}
+        for name, value in given.items():
+            if value is not None and not 0 < value < np.inf:
+                raise BadInput(f"{name}: must be a positive number, not {value}")
+        noise = max(NOISE, NOISE_OF_FULL_SCALE * (full_scale or 0))
+        starts = range(0, max(len(rows), 1), _CHUNK)
+        parts = [self._solve(rows[start : start + _CHUNK], noise) for start in starts]
+        direction, impact, static, flag = map(np.concatenate, zip(*parts, strict=True))
+        flag[saturated(rows, full_scale)] = Flag.SATURATED
+        impact[flag != Flag.VALID] = np.nan
+        speed = air.speed(impact, static, density, ambient_pressure)
+        flag[np.isnan(speed) & (flag == Flag.VALID)] = Flag.NOT_MEASURED  # a static pressure below vacuum
+        static[flag != Flag.VALID] = np.nan
+        return Flow(direction * speed[:, None], static, static + impact, flag)
+
+    def describe(self) -> dict[str, Any]:
+        """What to look at before trusting the file. It refits when there are no check points."""
+        nearest_axis = self._points.coefficients[np.argmax(self._points.direction[:, 0])]
+        return {
+            **dict.fromkeys(("serial", "date", "speed_m_s")),
+            **self._about,
+            "holes": self.holes,
+            "hole_order": self.names,
+            "centre_hole": self.names[np.argmax(nearest_axis)],
+            "cone_deg": round(float(np.degrees(self.cone)), 1),
+            "points": len(self._points.direction),
+            "held_out": self._held_out(),
+        }
+
+    def errors(self, points: Points) -> dict[str, Any]:
+        """Root mean square errors on points whose flow is known."""
+        impact = 1000.0
+        flow = self.reduce(impact * points.coefficients, density=2 * impact)  # so the true speed is 1
+        velocity, truth = flow.velocity[flow.valid], points.direction[flow.valid]
+        errors = {
+            "angle_deg": np.degrees(
+                np.arctan2(np.linalg.norm(np.cross(velocity, truth), axis=1), np.sum(velocity * truth, axis=1))
+            ),
+            "speed_percent": 100 * (np.linalg.norm(velocity, axis=1) - 1),
+            "static_percent_of_q": 100 * flow.static_pressure[flow.valid] / impact,
+        }
+        rms = {name: float(np.sqrt(np.mean(e**2))) if len(e) else None for name, e in errors.items()}
+        return {"points": len(flow.flag), "rejected": int(np.sum(~flow.valid)), **rms}
+
+    def _held_out(self) -> dict[str, Any] | None:
+        if self._checks is not None:
+            return self.errors(self._checks)
+        angles = surface.to_angles(self._points.direction)
+        inner = (np.hypot(*angles.T) < 0.9 * self.cone) & ~angles[:, ~self._sensed].any(axis=1)
+        left_out = np.zeros(len(angles), bool)
+        left_out[np.random.default_rng(0).permutation(np.flatnonzero(inner))[::8]] = True
+        try:
+            return Calibration(self._points[~left_out]).errors(self._points[left_out])
+        except BadInput:  # no point can be spared
+            return None
+
+    def _covers(self, angles: Array) -> Mask:
+        return np.less_equal(np.hypot(angles[:, 0], angles[:, 1]), self._reach[surface.sector(angles)] + RIM)
+
+    def _solve(self, pressures: Array, noise: float) -> tuple[Array, Array, Array, NDArray[np.uint8]]:
+        measured = np.all(np.abs(pressures) < 1e12, axis=1)
+        mean, signal, pattern = _split(np.where(measured[:, None], pressures, 0.0))
+        cells, found = match(np.ascontiguousarray(pattern), self._table, self._seeds, self._seed_patterns)
+        angles = (self._axis[0] + cells * (self._axis[1] - self._axis[0])) * self._sensed
+        impact = signal * np.exp(-found[:, -2])
+        misfit = signal * np.linalg.norm(pattern - found[:, :-2], axis=1)
+        alike = misfit < np.minimum(MISFIT * impact + 5 * noise, signal / 2)
+        flag = np.full(len(pressures), Flag.OUTSIDE_CONE, np.uint8)
+        flag[alike & self._covers(angles)] = Flag.VALID
+        flag[(signal < 4 * noise) | (np.maximum(signal, impact) < 10 * noise)] = Flag.NO_SIGNAL
+        flag[~measured] = Flag.NOT_MEASURED
+        return surface.to_direction(angles), impact, mean - impact * found[:, -1], flag
+
+
+def _split(pressures: Array) -> tuple[Array, Array, Array]:
+    """Mean, signal and pattern."""
+    mean = pressures.mean(axis=1)
+    rest = pressures - mean[:, None]
+    signal = np.linalg.norm(rest, axis=1)
+    return mean, signal, rest / np.maximum(signal, 1e-300)[:, None]
+
+
+def _spread(points: Points) -> tuple[Array, Array, Mask]:
+    """Angles and coefficients that cover an area, and which of the two angles the probe senses.
+
+    A sweep in one plane, as of a three-hole probe, is repeated sideways, so that one method serves both.
+    """
+    angles, coefficients = surface.to_angles(points.direction), points.coefficients
+    holes = coefficients.shape[1]
+    if holes < 3:
+        raise BadInput(f"a calibration needs at least 3 holes, and this has {holes}")
+    distinct = len(np.unique(angles.round(4), axis=0))
+    sensed = np.abs(angles).max(axis=0, initial=0) > 1e-3
+    least = 16 if sensed.all() else 7
+    if distinct < least:
+        raise BadInput(f"a calibration needs at least {least} flow directions, and this has {distinct}")
+    if not sensed.all():
+        sideways = np.linspace(-1, 1, 9)[:, None, None] * np.abs(angles).max() * ~sensed
+        return (angles * sensed + sideways).reshape(-1, 2), np.tile(coefficients, (9, 1)), sensed
+    if holes == 3:
+        raise BadInput("three holes sense one angle only: keep the rows of one sweep, in yaw or in pitch")
+    if np.linalg.matrix_rank(angles - angles.mean(axis=0), tol=1e-2) < 2:
+        raise BadInput("the calibration's directions lie on one line, which is neither yaw nor pitch")
+    return angles, coefficients, sensed
