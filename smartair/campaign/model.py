@@ -1,0 +1,29 @@
+"""What a study asks of a model. Distances are in thresholds, so that 1 bounds the equivalence region."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from smartair.campaign.terrain import Array
+
+
+@dataclass(frozen=True)
+class Belief:
+    """About the expected distance at each of some points."""
+
+    distance: Array
+    error: Array  # its standard error
+    scatter: Array  # the standard deviation of one measured distance about it
+    margin: Array  # standard errors by which it is under the threshold
+
+
+class Model(Protocol):
+    def belief(self, thetas: Array) -> Belief: ...
+
+    def distance(self, thetas: Array) -> Array:
+        """The distance of the posterior mean, which is quicker than a belief."""
+
+    def draws(self, anchors: Array, count: int, random: np.random.Generator) -> Callable[[Array], Array]:
+        """Expected distances drawn from the posterior: thetas -> (thetas, count)."""

@@ -1,0 +1,61 @@
+"""Sobol' indices of the expected distance, by pick-and-freeze sampling of a model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from smartair.campaign.inputs import Inputs, sobol
+from smartair.campaign.model import Model
+from smartair.campaign.terrain import Array
+
+SAMPLES = 2048
+DRAWS, DRAW_SAMPLES, ANCHORS = 100, 256, 192
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """Shares of the variance of the expected distance. Each 95% interval has a last axis of (low, high)."""
+
+    main: Array  # (d,)
+    total: Array  # (d,)
+    interaction: Array  # (d, d), of each pair alone; the diagonal is zero
+    main_interval: Array
+    total_interval: Array
+    interaction_interval: Array
+
+
+def sobol_indices(model: Model, inputs: Inputs, seed: int) -> Sensitivity:
+    first, second = (inputs.at(half) for half in np.hsplit(sobol(SAMPLES, 2 * len(inputs), seed), 2))
+    few = first[:DRAW_SAMPLES], second[:DRAW_SAMPLES]
+
+    def expected(thetas: Array) -> Array:
+        return model.distance(thetas)[:, None]
+
+    # The draws get a small sample. The mean's indices on the same sample take out most of its error.
+    draws = model.draws(first[-ANCHORS:], DRAWS, np.random.default_rng(seed))
+    results = _indices(expected, first, second), _indices(expected, *few), _indices(draws, *few)
+    estimates, intervals = [], []
+    for fine, coarse, drawn in zip(*results, strict=True):
+        reach = np.quantile(abs(drawn - coarse), 0.95, axis=-1, keepdims=True) + abs(fine - coarse) / 4
+        estimates.append(fine[..., 0].clip(0, 1))
+        intervals.append((fine.clip(0, 1) + reach * [-1, 1]).clip(0, 1))
+    estimates[1] = np.maximum(*estimates[:2])  # sampling error must not put a total under its main index
+    intervals[1] = np.maximum(*intervals[:2])
+    return Sensitivity(*estimates, *intervals)
+
+
+def _indices(function: Callable[[Array], Array], first: Array, second: Array) -> tuple[Array, Array, Array]:
+    """Main, total and pair indices, with a last axis for the function's columns (Saltelli, 2002)."""
+    swaps = np.eye(first.shape[1], dtype=bool)
+    a, b = function(first), function(second)
+    ab = np.array([function(np.where(swap, second, first)) for swap in swaps])
+    ba = np.array([function(np.where(swap, first, second)) for swap in swaps])
+    variance = len(first) * np.maximum(np.vstack([a, b]).var(axis=0), 1e-30)
+    # Products of differences leave an input that does nothing with no sampling error at all.
+    change_a, change_b = ab - a, b - ba
+    main = np.sum(change_a * change_b, axis=1) / (2 * variance)
+    total = np.sum(change_a**2 + change_b**2, axis=1) / (4 * variance)
+    pairs = -np.einsum("ins,jns->ijs", change_a, change_b) / variance
+    pairs = (pairs + pairs.swapaxes(0, 1)) / 2
+    return main, total, pairs * ~swaps[:, :, None]
