@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from smartair.blocks import Array
 from smartair.errors import BadInput
 
+LARGEST = 1e9  # beyond it, rounding would spoil the distances
 DRAWN_SIDES = 32
 BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
 
@@ -19,8 +20,8 @@ def finite(values: ArrayLike, shape: tuple[int, ...], field: str) -> Array:
         raise BadInput(f"{field} must be {wanted}") from None
     if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
         raise BadInput(f"{field} must be {wanted}")
-    if not np.isfinite(array).all():
-        raise BadInput(f"{field} must be finite")
+    if not (np.abs(array) <= LARGEST).all():
+        raise BadInput(f"{field} must be finite, and within ±{LARGEST:g}")
     return array
 
 
