@@ -54,8 +54,8 @@ def find_layout(text: str, source: str) -> Layout:
     width = Counter(map(len, cells)).most_common(1)[0][0]
 
     above = [line for line in lines[: line_numbers[0] - 1] if re.search(r"[\w%°]", line)]
-    if separator == "," and width <= 2 and all(_NUMBER.fullmatch(row) for row in rows):
-        separator, cells, width = _comma_in_one_column(rows, above, source) or (separator, cells, width)
+    if separator == "," and all(map(_NUMBER.fullmatch, rows)) and _is_one_column(rows[0], above, source):
+        separator, cells, width = ";", [[",".join(row)] for row in cells], 1
     preamble, headings, units = _header(above, separator, width, source)
     width = max(width, len(headings))
     if width * len(rows) > MAX_CELLS:
@@ -121,15 +121,11 @@ def _first_row(head: list[str], sample: list[str], separator: str, source: str) 
     return start
 
 
-def _comma_in_one_column(
-    rows: list[str], above: list[str], source: str
-) -> tuple[str, list[list[str]], int] | None:
+def _is_one_column(row: str, above: list[str], source: str) -> bool:
     """Rows like `10,5` are one number or two, and only a header can tell which."""
     if not above:
-        raise BadInput(
-            f"{source}: '{rows[0]}' may be two columns, or one with a decimal comma; add a row of column names"
-        )
-    return None if len(split(above[-1], ",")) > 1 else (";", [[row] for row in rows[:SAMPLED_LINES]], 1)
+        raise BadInput(f"{source}: '{row}' may be two columns, or one with a decimal comma; add column names")
+    return len(split(above[-1], ",")) == 1
 
 
 def _header(
@@ -151,6 +147,10 @@ def _header(
             return above[:-2], headings, units
     if above and (headings := _headings(above[-1], separator, width, source)):
         return above[:-1], headings, []
+    plain = [line for line in above if not _COMMENT.match(line)]
+    if plain and _COMMENT.match(above[-1]):  # comments between the header and the rows
+        titles, headings, units = _header(plain, separator, width, source)
+        return titles + [line for line in above if _COMMENT.match(line)], headings, units
     return above, [], []
 
 
@@ -169,7 +169,7 @@ def _headings(line: str, separator: str, width: int, source: str) -> list[str]:
     cells = split(text, separator)
     delimited = separator != SPACES and (width == 1 or sum(map(bool, cells)) > 1)
     if delimited and len(cells) >= width:
-        return cells
+        return cells[: max([width] + [i + 1 for i, cell in enumerate(cells) if cell])]
     words = [word.strip('"') for word in _WORD_WITH_UNIT.findall(text)]
     for names in (split(text, ","), re.split(r"\s{2,}|\t", text.strip()), words):
         if len(names) == width and all(names):

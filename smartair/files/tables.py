@@ -24,6 +24,7 @@ from smartair.files.layout import MISSING, SPACES, Layout, find_layout, split
 from smartair.files.units import Kind, kind_of, scale_and_offset, units_of
 
 MAX_BYTES = 250_000_000
+LARGEST = 1e100  # so that squares and sums stay finite
 
 Floats = NDArray[np.float64]
 
@@ -69,7 +70,7 @@ class Table:
         """As `optional`, for a column that must be there."""
         values = self.optional(usual, kind, named, missing=missing)
         if values is None:
-            raise BadInput(f"{self.source} has no column called {' or '.join(usual[:4])}; {self._listing()}")
+            raise BadInput(f"{self.source} has no column called {' or '.join(usual[:4])}; {self.listing()}")
         return values
 
     def optional(
@@ -109,7 +110,7 @@ class Table:
         if index is None:
             index = self.find([name], kind)
         if index is None or not name:
-            raise BadInput(f"{self.source} has no column '{name}'; {self._listing()}")
+            raise BadInput(f"{self.source} has no column '{name}'; {self.listing()}")
         return index, unit
 
     def unit(self, index: int, kind: Kind) -> str:
@@ -121,15 +122,16 @@ class Table:
 
         Blank and NaN cells are refused unless `missing` allows them.
         """
-        values = self._numbers(index, missing)
         self._read.add(index)
+        if kind == "time" and ":" in str(self._frame[index].iloc[0]):
+            return self._clock_times(index)
+        values = self._numbers(index, missing)
         if kind is None:
             return values
         unit = unit or self.unit(index, kind)
         if not unit:
-            note = f"{self.label(index)} has no unit, and is taken as {units_of(kind)[0]}"
-            if kind != "ratio" and note not in self.notes:
-                self.notes.append(note)
+            if kind != "ratio":
+                self.note(f"{self.label(index)} has no unit, and is taken as {units_of(kind)[0]}")
             return values
         if kind_of(unit) != kind:
             known = ", ".join(units_of(kind))
@@ -155,6 +157,10 @@ class Table:
                 columns[heading if unique else f"{heading} column {index + 1}".strip()] = cells
         return columns
 
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
     def label(self, index: int) -> str:
         return f"column '{self.names[index]}'" if self.names[index] else f"column {index + 1}"
 
@@ -175,7 +181,7 @@ class Table:
             )
         return matches[0]
 
-    def _listing(self) -> str:
+    def listing(self) -> str:
         if not self.has_header:
             return f"it has no header, so choose columns by number, from 1 to {len(self.names)}"
         return "it has " + ", ".join(name[:40] for name in self.headings[:60] if name)
@@ -190,14 +196,29 @@ class Table:
                 cells = cells.str.translate(str.maketrans(",.", ".,"))
             cells = pd.to_numeric(cells, errors="coerce")
         values: Floats = cells.to_numpy(dtype=float, copy=True)
-        bad = np.flatnonzero(~np.isfinite(values) & ~(blank & missing))
-        if bad.size:
-            cell = self._text[index].iloc[bad[0]].strip()[:40]
-            cause = f"'{cell}' is not a number" if cell else "the cell is empty"
-            if cell and self._layout.decimal == ",":
-                cause += " (this table has decimal commas)"
-            raise BadInput(f"{self.source}, line {self.line(bad[0])}, {self.label(index)}: {cause}")
+        commas = " (this table has decimal commas)" if self._layout.decimal == "," else ""
+        self._refuse(~(np.abs(values) < LARGEST) & ~(blank & missing), index, f"a number{commas}")
         return values
+
+    def _clock_times(self, index: int) -> Floats:
+        """Seconds from the first row."""
+        cells = (
+            self._text[index]
+            .str.strip()
+            .str.replace(",", ".")
+            .str.replace(r"^(?=\d\d?:)", "2000-01-01 ", regex=True)
+        )
+        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        self._refuse(times.isna().to_numpy(), index, "a time such as 2024-03-01 14:05:09.25 or 14:05:09.25")
+        seconds: Floats = (times - times.iloc[0]).dt.total_seconds().to_numpy(copy=True)
+        return seconds
+
+    def _refuse(self, bad: NDArray[np.bool_], index: int, expected: str) -> None:
+        if bad.any():
+            row = int(bad.argmax())
+            cell = self._text[index].iloc[row].strip()[:40]
+            cause = f"'{cell}' is not {expected}" if cell else "the cell is empty"
+            raise BadInput(f"{self.source}, line {self.line(row)}, {self.label(index)}: {cause}")
 
     @cached_property
     def _text(self) -> pd.DataFrame:

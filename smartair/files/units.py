@@ -16,7 +16,14 @@ _SPELLINGS: dict[Kind, dict[str, float]] = {
         'in inch inches "': 0.0254,
         "ft foot feet": 0.3048,
     },
-    "time": {"s sec secs second seconds": 1.0, "ms msec": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60.0, "h hr": 3600.0},
+    "time": {
+        "s sec secs second seconds": 1.0,
+        "ms msec millisecond milliseconds": 1e-3,
+        "us": 1e-6,
+        "ns": 1e-9,
+        "min": 60.0,
+        "h hr": 3600.0,
+    },
     "speed": {
         "m/s m/sec mps": 1.0,
         "cm/s": 1e-2,
@@ -47,7 +54,7 @@ _SPELLINGS: dict[Kind, dict[str, float]] = {
     "temperature": {"K kelvin degk": 1.0, "c degc celsius": 1.0, "f degf fahrenheit": 5 / 9},
     "frequency": {"Hz 1/s": 1.0, "khz": 1e3},
     "ratio": {"1 fraction": 1.0, "% percent pct": 1e-2},
-}  # fmt: skip
+}
 _ZERO_IN_KELVIN = {"c": 273.15, "f": 459.67 * 5 / 9}
 _UNITS = {
     spelling.lower(): (kind, scale, _ZERO_IN_KELVIN.get(spellings.split()[0], 0.0))
