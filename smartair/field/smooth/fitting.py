@@ -1,0 +1,144 @@
+"""From averages to a smooth field."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from smartair.blocks import VELOCITY, Array, Index
+from smartair.errors import BadInput
+from smartair.field.region import Region
+from smartair.field.smooth.averages import Averages
+from smartair.field.smooth.coverage import Coverage
+from smartair.field.smooth.field import Fluctuations, SmoothField
+from smartair.field.smooth.kernel import Kernel
+from smartair.field.smooth.learning import learn, levelled
+from smartair.field.smooth.periodic import fit_periodic
+from smartair.field.smooth.pools import Pools, Readings, partition, pool, pooling
+from smartair.field.smooth.posterior import Doubt, Mean, Solver
+from smartair.field.smooth.store import Visits
+from smartair.field.smooth.units import Channels, Units
+
+FEWEST_AVERAGES = 4
+MOST_POINTS = 1_000_000
+ERROR_MARGIN = 1.1
+
+
+@dataclass(frozen=True)
+class Effort:
+    iterations: int
+    learn_pools: int
+    field_pools: int
+    continuity: bool
+
+
+INTERIM, FINAL = Effort(25, 600, 600, False), Effort(60, 600, 1200, True)
+
+
+def fit_averages(
+    region: Region,
+    quantities: tuple[str, ...],
+    averages: Averages,
+    hop: float,
+    visits: Visits,
+    earlier: SmoothField | None,
+    effort: Effort,
+) -> SmoothField:
+    units, channels = Units.of(region), Channels.of(quantities, averages)
+    if earlier and (earlier.channels.names, earlier.channels.active) != (channels.names, channels.active):
+        earlier = None
+    waves = earlier.periodic if earlier else None
+    periodic = fit_periodic(averages, channels, hop, units.span, waves, effort.iterations)
+    readings = channels.readings(periodic.removed_from(averages, channels) if periodic else averages, hop)
+    kernel = levelled(earlier.mean.kernel if earlier else Kernel.initial(units.span, len(channels)), readings)
+    coarse, fine = (
+        partition(readings.x, np.ones(len(readings.x)), most)
+        for most in (effort.learn_pools, effort.field_pools)
+    )
+    learning, pools = pool(readings, coarse), pool(readings, fine)
+    if earlier and len(learning.x) < len(readings.x):
+        learning = _straightened(learning, readings, coarse, Solver(kernel, pools).mean(pools.y))
+    kernel = learn(kernel, learning, effort.iterations)
+    solver = Solver(kernel, pools)
+    mean = solver.mean(pools.y)
+    if len(pools.x) < len(readings.x):
+        mean = solver.mean(_straightened(pools, readings, fine, mean).y)
+    fluctuations = _fluctuations(averages, channels, readings, fine, solver, mean, hop)
+    if effort.continuity and (axes := _tied_axes(units, channels)):
+        mean = solver.solenoidal(mean, axes)
+    coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
+    doubt = Doubt.of(kernel, learning)
+    return SmoothField(
+        region, None, channels, hop, mean, doubt, ERROR_MARGIN, coverage, fluctuations, periodic
+    )
+
+
+def _straightened(pools: Pools, readings: Readings, label: Index, rough: Mean) -> Pools:
+    """A pool's mean is not the value at its centre where the field curves; a rough fit tells by how much."""
+    return replace(pools, y=pools.y + rough(pools.x) - pooling(label, readings.weight) @ rough(readings.x))
+
+
+def _tied_axes(units: Units, channels: Channels) -> dict[int, int]:
+    """The axis of each velocity channel that continuity ties to the others."""
+    axes, region = np.flatnonzero(units.span), units.region
+    holds = replace(region, upper=region.lower + units.span).solenoidal
+    if not holds or any(VELOCITY[axis] not in channels.quantities for axis in axes):
+        return {}
+    return {channels.names.index(VELOCITY[a]): int(a) for a in axes if VELOCITY[a] in channels.names}
+
+
+def _fluctuations(
+    averages: Averages,
+    channels: Channels,
+    readings: Readings,
+    label: Index,
+    solver: Solver,
+    mean: Mean,
+    hop: float,
+) -> Fluctuations | None:
+    chosen = [c for c, name in enumerate(channels.names) if name in ("p", *VELOCITY)]
+    if not channels.active or not chosen:
+        return None
+    # What the filter took out, and what it let through about the mean.
+    slow = (readings.y[:, chosen] - mean(readings.x, chosen)) ** 2
+    fast = channels.scaled_variance(averages.burst)[:, chosen]
+    pooled = pooling(label, readings.hops) @ (fast + slow)
+    smoothed = solver.mean(np.sqrt(pooled), np.full(len(chosen), len(channels) - 1))
+    # The root of a variance from few samples is too small on average, so the mean square is restored.
+    gain = np.sqrt(pooled.sum(0) / (smoothed(solver.x) ** 2).sum(0)) * channels.scale[channels.live[chosen]]
+    per_activity = gain * np.sqrt(pooled.mean(0) / readings.variance[:, -1].mean())
+    long_run = solver.kernel.noise_weights[chosen, :-1].sum(1) @ readings.variance[:, chosen].mean(0)
+    return Fluctuations(
+        [channels.names[c] for c in chosen],
+        replace(smoothed, weights=smoothed.weights * gain[:, None]),
+        per_activity,
+        float(hop * long_run / (2 * (fast + slow).mean(0).sum())),
+    )
+
+
+def fit_points(positions: ArrayLike, values: dict[str, ArrayLike], planar_flow: bool = False) -> SmoothField:
+    """A field over the bounding box of point means. A row with any NaN is a place that gave no value."""
+    points = np.asarray(positions, float)
+    if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
+        raise BadInput(f"positions must be finite, with shape (n, 3), not {points.shape}")
+    if len(points) > MOST_POINTS:
+        raise BadInput(f"positions: there are {len(points):,}; the limit is {MOST_POINTS:,}")
+    if not values:
+        raise BadInput("values: there is no quantity to fit")
+    for name, column in values.items():
+        if np.shape(column) != (len(points),):
+            raise BadInput(f"{name} must have shape {(len(points),)}, not {np.shape(column)}")
+    table: Array = np.column_stack([points, *(np.asarray(column, float) for column in values.values())])
+    table = table[np.lexsort(table.T)]
+    points, y, valid = table[:, :3], table[:, 3:], np.isfinite(table).all(1)
+    if len(np.unique(points[valid], axis=0)) < FEWEST_AVERAGES:
+        raise BadInput(f"positions: a field needs values at {FEWEST_AVERAGES} different places or more")
+    region = Region.between(points.min(0), points.max(0), planar_flow)
+    x = Units.of(region).inward(points)
+    visits = Visits(np.zeros(len(x)), x, np.ones(len(x)), valid.astype(float))
+    averages, field = Averages.of_points(x[valid], y[valid]), None
+    with threadpool_limits(1):
+        for effort in (INTERIM, INTERIM):
+            field = fit_averages(region, tuple(values), averages, 1.0, visits, field, effort)
+        return fit_averages(region, tuple(values), averages, 1.0, visits, field, FINAL)

@@ -1,0 +1,87 @@
+"""Learn the kernel: the most probable parameters, by L-BFGS on the marginal likelihood."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import optimize
+from scipy.linalg import lapack
+
+from smartair.blocks import Array
+from smartair.compiled import kernel as compiled
+from smartair.field.smooth.covariance import gram_gradient
+from smartair.field.smooth.kernel import PARAMETERS, Kernel, observed_covariance
+from smartair.field.smooth.pools import Pools, Readings
+
+
+@compiled()
+def _subtract_outer(upper: Array, vectors: Array) -> None:
+    """Turn the upper triangle of a symmetric matrix M into the whole of the sum of M - v vᵀ."""
+    for i in range(len(upper)):
+        row = upper[i, i:]
+        row *= len(vectors)
+        for v in vectors:
+            for j in range(len(row)):
+                row[j] -= v[i] * v[i + j]
+        upper[i:, i] = row
+
+
+def evidence(kernel: Kernel, pools: Pools, modes: tuple[Array, Array]) -> tuple[float, dict[str, Array]]:
+    """Minus the log likelihood, and its gradient by each parameter."""
+    places = kernel.embed(pools.x, modes)
+    weight, value = observed_covariance(places, pools.pairs, kernel.noise(pools)), 0.0
+    for matrix, y in zip(weight, np.split(pools.y, len(weight), 1), strict=True):
+        factor, failed = lapack.dpotrf(matrix.T, lower=1, overwrite_a=1, clean=0)
+        if failed:
+            return 1e10, {name: 0 * part for name, part in kernel.p.items()}
+        alpha = lapack.dpotrs(factor, y, lower=1)[0]
+        value += (alpha * y).sum() / 2 + y.shape[1] * np.log(factor.diagonal()).sum()
+        lapack.dpotri(factor, lower=1, overwrite_c=1)  # in place, in `weight`
+        _subtract_outer(matrix, np.ascontiguousarray(alpha.T))
+    paired = weight[:, pools.pairs[0], pools.pairs[1]]
+    paired[:, : len(pools.x)] /= 2
+    noise = kernel.noise_weights * (pools.parts @ paired[:, :, None])[:, :, 0]
+    dz, da = gram_gradient(*places, weight)
+    moved, length = (dz * kernel.inverse_length[:, :, None]).sum(0).T, -(dz * places.z).sum(2)
+    free = kernel.span > 0
+    return value, {
+        "stretch": length.sum(0) - kernel.share * length.sum(),
+        "length": length,
+        "shear": pools.x.T @ moved * np.outer(free, free) * (1 - np.eye(3)),
+        "warp": modes[0] @ moved,
+        "map": (da.sum(0) @ modes[1].T * kernel.blur).sum(0),
+        "mix": noise[:, :-1].sum(0),
+        "amplitude": da.sum(2),
+        "own_mix": noise[:, :-1],
+        "floor": noise[:, -1],
+    }
+
+
+def learn(kernel: Kernel, pools: Pools, iterations: int) -> Kernel:
+    start, modes = kernel.reblurred(), kernel.modes(pools.x)
+    sizes = [start.p[name].size for name in PARAMETERS]
+    prior, stride = np.repeat(list(PARAMETERS.values()), sizes, 0).T
+
+    def flat(parameters: dict[str, Array]) -> Array:
+        return np.concatenate([parameters[name].ravel() for name in PARAMETERS])
+
+    def kernel_at(v: Array) -> Kernel:
+        parts = zip(PARAMETERS, np.split(v * stride * prior, np.cumsum(sizes)[:-1]), strict=True)
+        return replace(start, p={name: part.reshape(start.p[name].shape) for name, part in parts})
+
+    def loss(v: Array) -> tuple[float, Array]:
+        value, gradient = evidence(kernel_at(v), pools, modes)
+        return value + (v * stride) @ (v * stride) / 2, (flat(gradient) * prior + v * stride) * stride
+
+    options = {"maxiter": iterations, "maxfun": iterations + 10, "maxcor": 30}
+    first = flat(start.p) / prior / stride
+    return kernel_at(optimize.minimize(loss, first, jac=True, method="L-BFGS-B", options=options).x)
+
+
+def levelled(kernel: Kernel, readings: Readings) -> Kernel:
+    """With a first guess at the noise, from the second differences of neighbours in time."""
+    steady = np.flatnonzero(readings.clock[2:] - readings.clock[:-2] < 2.5)
+    if len(steady) < 5:
+        return kernel
+    bends = np.diff(readings.y, 2, axis=0)[steady].reshape(len(steady), len(kernel.level), -1)
+    ratio = np.median(bends**2 / readings.variance[steady + 1, :, None], (0, 2))
+    return replace(kernel, level=np.maximum(ratio / 2.73, 1e-6))  # 6 times the median of χ² with one degree

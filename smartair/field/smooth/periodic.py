@@ -1,0 +1,63 @@
+"""The part of the flow that repeats with the samples' phase: a few harmonics, each a smooth field."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from smartair.blocks import Array
+from smartair.field.smooth.averages import HARMONICS, Averages, waves_at
+from smartair.field.smooth.kernel import Kernel
+from smartair.field.smooth.learning import learn, levelled
+from smartair.field.smooth.pools import Readings, partition, pool
+from smartair.field.smooth.posterior import Doubt, Mean, Solver
+from smartair.field.smooth.units import Channels
+
+FEWEST_AVERAGES, LEARN_POOLS, FIELD_POOLS = 20, 400, 900
+
+
+@dataclass(frozen=True)
+class Periodic:
+    """The kernel's channels are the harmonics. Each has a cosine and a sine of every quantity as outputs."""
+
+    mean: Mean
+    doubt: Doubt
+    scale: Array  # (quantity,): of its waves, in units of its channel
+
+    def _waves(self, x: Array, channels: list[int]) -> Array:
+        """(n, cosines then sines, channel)"""
+        outputs = np.arange(len(self.mean.weights)).reshape(HARMONICS, 2, -1).swapaxes(0, 1)[..., channels]
+        waves = self.mean(x, list(outputs.ravel())).reshape(len(x), 2 * HARMONICS, len(channels))
+        return np.asarray(waves * self.scale[channels])
+
+    def at(self, x: Array, phase: float, channels: list[int]) -> Array:
+        return np.asarray(waves_at(np.array([phase]))[0] @ self._waves(x, channels))
+
+    def variance(self, x: Array) -> Array:
+        """(n, channel), the same at every phase."""
+        return np.outer(self.doubt(x, list(range(HARMONICS))).sum(1), self.scale**2)
+
+    def removed_from(self, averages: Averages, channels: Channels) -> Averages:
+        y, live = averages.y.copy(), channels.live
+        waves = self._waves(averages.x, list(range(len(live))))
+        y[:, live] -= np.einsum("nk,nkc->nc", averages.leak, waves) * channels.scale[live]
+        return replace(averages, y=y)
+
+
+def fit_periodic(
+    averages: Averages, channels: Channels, hop: float, span: Array, earlier: Periodic | None, iterations: int
+) -> Periodic | None:
+    known = averages[np.isfinite(averages.waves).all(1)]
+    if not known.waves.size or len(known) < FEWEST_AVERAGES or not channels.active:
+        return None
+    waves = (known.waves.reshape(len(known), 2, HARMONICS, -1) / channels.scale)[..., channels.live]
+    variance = channels.scaled_variance(averages.variance)[np.isfinite(averages.waves).all(1)]
+    scale = np.sqrt(variance.mean(0))
+    y = (waves / scale).swapaxes(1, 2).reshape(len(known), -1)
+    variance = np.tile((variance / scale**2).mean(1, keepdims=True), HARMONICS)
+    readings = Readings(known.x, y, variance, known.time / hop, known.seconds / hop, np.median(variance, 0))
+    coarse, fine = (
+        pool(readings, partition(known.x, np.ones(len(known)), most)) for most in (LEARN_POOLS, FIELD_POOLS)
+    )
+    kernel = earlier.mean.kernel if earlier else Kernel.initial(span, HARMONICS)
+    kernel = learn(levelled(kernel, readings), coarse, iterations)
+    return Periodic(Solver(kernel, fine).mean(fine.y), Doubt.of(kernel, coarse), scale)

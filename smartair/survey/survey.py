@@ -1,0 +1,193 @@
+"""A survey for scripts and benchmarks: the daemon's model, fit and planner, behind `ask` and `tell`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
+
+from smartair.blocks import VELOCITY, Array, Flag, Samples
+from smartair.errors import BadInput, Refused
+from smartair.field.base import LABELS, Field
+from smartair.field.comtree.tree import Cells
+from smartair.field.region import Region
+from smartair.motion.legs import Leg
+from smartair.motion.shapes import Obstacle
+from smartair.motion.space import FreeSpace
+from smartair.survey.classic import GridPlanner, PaperPlanner, RasterPlanner
+from smartair.survey.information import InformationPlanner
+from smartair.survey.model import Model, fit
+from smartair.survey.planner import Brief, Method, Planner, PlannerName, Progress, Situation
+
+PLANNERS: dict[str, Callable[[Brief], Planner]] = {
+    "information": InformationPlanner,
+    "paper": PaperPlanner,
+    "raster": RasterPlanner,
+    "grid": GridPlanner,
+}
+
+
+def make_planner(brief: Brief) -> Planner:
+    """The default planner needs the smooth field, so COMTree's methods fall to the paper's."""
+    if brief.planner == "information" and brief.method != "smooth":
+        return PaperPlanner(brief)
+    return PLANNERS[brief.planner](brief)
+
+
+class Survey:
+    """Ask for a leg, fly it, tell what the probe read; and read the field at any time."""
+
+    def __init__(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        max_speed: float = 0.25,
+        max_acceleration: float = 2.0,
+        planar_flow: bool = False,
+        seed: int = 0,
+        *,
+        method: Method = "smooth",
+        planner: PlannerName = "information",
+        obstacles: Sequence[Obstacle] = (),
+        margin: float = 0.0,
+        compressible: bool = False,
+        accuracy: float = Brief.accuracy,
+        reference_speed: float | None = None,
+        uncertainty: float = Brief.uncertainty,
+        spacing: float | None = None,
+        dwell: float = Brief.dwell,
+    ) -> None:
+        region = Region.between(_numbers("lower", lower), _numbers("upper", upper), planar_flow, compressible)
+        _require_positive(max_speed=max_speed, max_acceleration=max_acceleration, accuracy=accuracy)
+        _require_positive(
+            reference_speed=reference_speed, uncertainty=uncertainty, spacing=spacing, dwell=dwell
+        )
+        if not 0 <= margin < np.inf:
+            raise BadInput(f"margin must be zero or more metres, not {margin}")
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise BadInput(f"seed must be a whole number from 0 up, not {seed!r}")
+        for name, choice, choices in (("method", method, get_args(Method)), ("planner", planner, PLANNERS)):
+            if choice not in choices:
+                raise BadInput(f"{name} must be one of {', '.join(choices)}, not {choice!r}")
+        self._space = FreeSpace(
+            region.lower, region.upper, max_speed, max_acceleration, obstacles=tuple(obstacles), margin=margin
+        )
+        brief = Brief(
+            region,
+            self._space,
+            max_speed,
+            method,
+            planner,
+            seed,
+            accuracy,
+            reference_speed,
+            uncertainty,
+            spacing,
+            dwell,
+        )
+        self._model, self._planner = Model(brief), make_planner(brief)
+        self._field: Field | None = None
+        self._final = False  # whether that field is a final fit of all that was told
+        self._position, self._planned = region.lower, 0
+        self._route: list[Leg] = []  # the leg last handed out, then the rest of its detour
+
+    def ask(self, position: ArrayLike) -> Leg:
+        """The next straight move from `position`. The way round an obstacle comes as several."""
+        here = _numbers("position", position, (3,))
+        if not np.isfinite(here).all():
+            raise BadInput(f"position must be finite, not {here}")
+        self._position, rest = here, self._route[1:]
+        with _blas().limit(limits=1):
+            if not rest:
+                rest = self._space.route(here, self._planner.next_leg(self._situation(self._planned)))
+                self._planned += 1
+            elif not np.allclose(here, self._route[0].target, 0, 1e-9):
+                rest = self._space.route(here, rest[0]) + rest[1:]
+        self._route = rest
+        return rest[0]
+
+    def tell(
+        self,
+        time: ArrayLike,
+        position: ArrayLike,
+        pressure: ArrayLike | None,
+        velocity: ArrayLike | None,
+        *,
+        valid: ArrayLike | None = None,
+        total_pressure: ArrayLike | None = None,
+        scalars: Mapping[str, ArrayLike] | None = None,
+        phase: ArrayLike | None = None,
+    ) -> None:
+        """Take samples in. A row that is not `valid`, or holds a NaN, is rejected. `phase` is in radians."""
+        times = _numbers("time", time)
+        if times.ndim != 1 or not np.isfinite(times).all():
+            raise BadInput("time must be a row of finite numbers")
+        n, values = len(times), {}
+        places = _numbers("position", position, (n, 3))
+        if pressure is not None:
+            values["p"] = _numbers("pressure", pressure, (n,))
+        if velocity is not None:
+            values |= dict(zip(VELOCITY, _numbers("velocity", velocity, (n, 3)).T, strict=True))
+        if total_pressure is not None:
+            values["p_total"] = _numbers("total_pressure", total_pressure, (n,))
+        for name, column in (scalars or {}).items():
+            if name in (*LABELS, *"xyz", "time", "phase") or name.endswith("_error"):
+                raise BadInput(f"scalars: the field already uses the name {name!r}")
+            values[name] = _numbers(name, column, (n,))
+        if not values:
+            raise BadInput("there is nothing to tell: give pressure, velocity, total_pressure or scalars")
+        good = np.isfinite(list(values.values())).all(0)
+        if valid is not None:
+            good &= _numbers("valid", valid, (n,)) > 0
+        flag = np.where(good, np.uint8(Flag.VALID), np.uint8(Flag.NOT_MEASURED))
+        flag[~np.isfinite(places).all(1)] = Flag.NO_POSE
+        phases = None if phase is None else _numbers("phase", phase, (n,))
+        self._model.add(Samples(times, places, values, flag, phases))
+        self._final &= not n
+
+    def cells(self) -> Cells:
+        return self._model.cells()
+
+    def field(self) -> Field:
+        """Raises `Refused` while there is too little to fit."""
+        if self._field is None or not self._final:
+            with _blas().limit(limits=1):
+                self._field, self._final = fit(self._model.snapshot(), self._field, final=True), True
+        return self._field
+
+    def progress(self) -> Progress:
+        """The accuracy so far, the time still needed and, once there is one, the reason to end."""
+        with _blas().limit(limits=1):
+            return self._planner.progress(self._situation(self._planned - (len(self._route) > 1)))
+
+    def _situation(self, flown: int) -> Situation:
+        snapshot = self._model.snapshot()
+        if self._model.fit_due(self._field):
+            with suppress(Refused):
+                self._field, self._final = fit(snapshot, self._field), False
+        return Situation(snapshot, self._field, self._position, (), flown)
+
+
+@cache
+def _blas() -> Any:
+    """The matrices are small, so further threads only wait for each other."""
+    return ThreadpoolController()
+
+
+def _numbers(name: str, given: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
+    try:
+        array = np.array(given, float)
+    except (TypeError, ValueError) as error:
+        raise BadInput(f"{name} must be numbers: {error}") from error
+    if shape is not None and array.shape != shape:
+        raise BadInput(f"{name} must have shape {shape}, not {array.shape}")
+    return array
+
+
+def _require_positive(**settings: float | None) -> None:
+    for name, value in settings.items():
+        if value is not None and not 0 < _numbers(name, value, ()) < np.inf:
+            raise BadInput(f"{name} must be a positive number, not {value}")
