@@ -22,6 +22,7 @@ REFINEMENTS = 12  # before a route is refused
 MASK_REFINEMENTS = 5  # before a point counts as cut off
 DETOUR_REFINEMENTS = 1  # before a slow straight leg is accepted
 CORNERS = 40  # considered for one route
+STOP_COST = 0.3  # seconds that a further corner must save
 
 
 class Roadmap:
@@ -35,7 +36,7 @@ class Roadmap:
         extent = space.upper - space.lower
         self._directions = np.array(list(product(*[(-1, 0, 1) if side else (0,) for side in extent])))
         self._halves = np.array(list(product(*[(-0.5, 0.5) if side else (0,) for side in extent])))
-        self._neighbours = 2 + 3 * np.count_nonzero(extent)
+        self._neighbours = 2 + 3 * int(np.count_nonzero(extent))
         self.nodes = np.array([start, *targets])
         self._edges = np.empty((0, 2), np.intp)
         self._centres, self._sizes = np.empty((0, 3)), np.empty((0, 3))  # of cells that are partly clear
@@ -79,7 +80,8 @@ class Roadmap:
         edges = np.column_stack([new, near.ravel()])
         low, high = np.sort(edges[edges[:, 0] != edges[:, 1]]).T
         edges = np.column_stack(np.divmod(np.unique(low * len(self.nodes) + high), len(self.nodes)))
-        clear = self.space.scene.keeps(*self.nodes[edges.T], self.space.standing_gap)
+        starts, ends = self.nodes[edges.T]
+        clear = self.space.scene.keeps(starts, ends, self.space.standing_gap)
         self._edges = np.vstack([self._edges, edges[clear]])
 
     def _graph(self, weights: Array) -> coo_array:
@@ -111,10 +113,10 @@ class Roadmap:
         return True
 
     def path(self, top_speed: float) -> Array:
-        """The nodes from start to target that take least time, judged by the speeds at the nodes."""
-        speeds = self.space.planned_speeds(self.nodes, self.nodes).clip(self.space.crawl).clip(max=top_speed)
-        lengths = np.linalg.norm(np.subtract(*self.nodes[self._edges.T]), axis=1)
-        graph = self._graph(1e-9 + lengths / speeds[self._edges].min(1))
+        """The nodes from start to target that take least time, were there no stops."""
+        starts, ends = self.nodes[self._edges.T]
+        speeds = self.space.planned_speeds(starts, ends).clip(self.space.crawl).clip(max=top_speed)
+        graph = self._graph(1e-9 + np.linalg.norm(ends - starts, axis=1) / speeds)
         before = dijkstra(graph, directed=False, indices=0, return_predecessors=True)[1]
         path = [1]
         while path[0]:
@@ -160,7 +162,7 @@ def _straightened(space: "FreeSpace", path: Array, leg: Leg) -> list[Leg]:
         for j, speed in enumerate(space.fastest(start, path[i + 1 : i + span]), i + 1):
             if speed:
                 step = Leg(path[j], min(float(speed), leg.speed))
-                seconds = best[i][0] + step.duration(start, space.acceleration) + 1e-3
+                seconds = best[i][0] + step.duration(start, space.acceleration) + STOP_COST
                 if j not in best or seconds < best[j][0]:
                     best[j] = seconds, [*best[i][1], step]
     if len(path) - 1 not in best:
