@@ -16,15 +16,14 @@ from smartair.motion.shapes import Box, Capsule, Mesh, Obstacle, finite
 CRAWL = 0.005  # m/s: no leg is planned slower for an obstacle's sake, and none backs away faster
 SLACK = 0.00031  # m: a plan holds for a start that is out by 0.3 mm, with a little over for rounding
 ROUNDING = 2e-6  # m
-OVERTRAVEL = 0.001  # m: from further outside the limits, the way back is taken at a crawl
 
 
 @dataclass(frozen=True)
 class FreeSpace:
     """Points are places of the probe's tip, in the tunnel's frame.
 
-    The tip stays between `lower` and `upper`. The whole `body` keeps `margin` plus its stopping distance
-    from the obstacles, and from the `walls` that it is inside.
+    Every leg ends between `lower` and `upper`, so a tip outside them can only come back. The whole `body`
+    keeps `margin` plus its stopping distance from the obstacles, and from the `walls` that it is inside.
     """
 
     lower: Array
@@ -72,7 +71,7 @@ class FreeSpace:
     def contains(self, points: Array) -> Mask:
         """Whether the tip may stand at each of (n, 3) points."""
         points = np.asarray(points, float)
-        clear = np.asarray(self._beyond_limits(points) <= 1e-9)
+        clear = self._in_limits(points)
         if self.scene.pairs:
             clear[clear] = self.scene.keeps(points[clear], points[clear], self.standing_gap)
         return clear
@@ -83,19 +82,18 @@ class FreeSpace:
         if self.obstacles:
             from smartair.motion.routing import reached
 
-            start = self._entry(finite(start, (3,), "the start"))
+            start = finite(start, (3,), "the start")
             clear[clear] = reached(self, start, np.asarray(points, float)[clear])
         return clear
 
     def fastest(self, start: Array, ends: Array) -> Array:
         """The top safe speed of the straight move to each of (n, 3) ends; 0 where it is not clear."""
         start, ends = np.asarray(start, float), np.asarray(ends, float)
-        top = self.max_speed if self._beyond_limits(start) <= OVERTRAVEL else self.crawl
-        valid = np.asarray((self._beyond_limits(ends) <= 1e-9) & np.isfinite(start).all())
-        speeds = np.where(valid, float(top), 0.0)
+        valid = np.asarray(self._in_limits(ends) & np.isfinite(start).all())
+        speeds = np.where(valid, float(self.max_speed), 0.0)
         if self.scene.pairs and valid.any():
             if self.scene.keeps(start, start[None], self.standing_gap)[0]:
-                speeds[valid] = np.minimum(top, self.planned_speeds(start, ends[valid]))
+                speeds[valid] = self.planned_speeds(start, ends[valid])
             else:
                 speeds[valid] = self.crawl * self._backs_away(start, ends[valid], SLACK)
         return speeds
@@ -108,12 +106,7 @@ class FreeSpace:
 
     def check(self, start: Array, leg: Leg) -> None:
         """Raise `Refused`, with the reason, unless the leg is clear at its speed."""
-        start, leg = self._within_limits(start, leg)
-        if leg.speed > self.crawl and (beyond := self._beyond_limits(start)) > OVERTRAVEL + SLACK:
-            raise Refused(
-                f"the tip is {_mm(beyond)} outside the rig's limits, at {_place(start)}; "
-                f"the way back would pass at {self.crawl:g} m/s"
-            )
+        start, leg = self._validated(start, leg)
         speed = leg.peak_speed(start, self.acceleration)
         if self.scene.keeps(start, leg.target[None], self.gap_needed(speed) + ROUNDING)[0]:
             return
@@ -122,9 +115,7 @@ class FreeSpace:
 
     def route(self, start: Array, leg: Leg) -> list[Leg]:
         """Clear legs that end with the leg's target and dwell, none faster than it; else `Refused`."""
-        start, leg = self._within_limits(start, leg)
-        if (entry := self._entry(start)) is not start and self.fastest(start, entry):
-            return [Leg(entry, min(leg.speed, self.crawl)), *self.route(entry, leg)]
+        start, leg = self._validated(start, leg)
         speed = float(self.fastest(start, leg.target))
         if speed >= leg.speed:
             return [leg]
@@ -140,19 +131,15 @@ class FreeSpace:
             raise Refused(self._reason(leg.target, leg.target, self.crawl, SLACK))
         return straight
 
-    def _beyond_limits(self, points: Array) -> Array:
-        return np.asarray(np.maximum(self.lower - points, points - self.upper).max(-1))
+    def _in_limits(self, points: Array) -> Mask:
+        return np.asarray(((points >= self.lower - 1e-9) & (points <= self.upper + 1e-9)).all(-1))
 
-    def _entry(self, start: Array) -> Array:
-        """The start itself, or the nearest point within the limits if it is well outside them."""
-        return start.clip(self.lower, self.upper) if self._beyond_limits(start) > OVERTRAVEL else start
-
-    def _within_limits(self, start: Array, leg: Leg) -> tuple[Array, Leg]:
+    def _validated(self, start: Array, leg: Leg) -> tuple[Array, Leg]:
         try:
             start, target = finite(start, (3,), "the start"), finite(leg.target, (3,), "the target")
         except BadInput as error:
             raise Refused(str(error)) from None
-        if self._beyond_limits(target) > 1e-9:
+        if not self._in_limits(target):
             limits = f"{_place(self.lower)} to {_place(self.upper)}"
             raise Refused(f"{_place(target)} is outside the rig's limits, {limits}")
         if not 0 < leg.speed <= self.max_speed:
@@ -205,7 +192,7 @@ class FreeSpace:
         )
 
 
-def _mm(length: float | Array) -> str:
+def _mm(length: float) -> str:
     return f"{1000 * length:.1f} mm"
 
 

@@ -49,6 +49,10 @@ def test_a_blocked_or_slow_leg_goes_round(y, height):
     assert [leg.target.tolist() for leg in legs] == [leg.target.tolist() for leg in again]
 
 
+def test_the_way_in_from_outside_the_limits_goes_round():
+    assert len(flown(space_with(POST, upper=(1, 1, 0)), [-0.2, 0.5, 0.1], [1, 0.5, 0])[0]) > 1
+
+
 def test_the_holder_goes_round_too():
     space = space_with(Mesh(Box([0.3, 0.3, 0.4], [0.7, 0.7, 0.5]).triangles), body=PROBE)
     assert len(flown(space, [0.4, 0.5, 0.6], [0.4, 0.5, 0.0])[0]) > 2

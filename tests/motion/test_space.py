@@ -103,13 +103,11 @@ def test_bad_settings_name_their_field(change):
         replace(EMPTY, **change)
 
 
-def test_a_line_takes_a_start_just_off_it_and_a_crawl_from_further():
+@pytest.mark.parametrize("start", [[0.001, 0, -0.001], [0, 0, -0.2]])
+def test_a_tip_outside_the_limits_can_only_come_back(start):
     line = replace(EMPTY, upper=[0, 0, 1])
-    assert line.fastest(np.array([0.001, 0, -0.001]), np.array([[0, 0, 1.0]])) == 0.25
-    assert not refusal(line, [0.0013, 0, -0.001], [0, 0, 1], 0.25)
-    assert "20.0 mm outside the rig's limits" in refusal(line, [0, 0, -0.02], [0, 0, 1], 0.25)
-    back, onward = line.route([0, 0, -0.02], Leg([0, 0, 1], 0.25))
-    assert (back.target.tolist(), back.speed, onward.speed) == ([0, 0, 0], CRAWL, 0.25)
+    assert line.fastest(start, [[0, 0, 1], [0, 0, -0.0005]]).tolist() == [0.25, 0]
+    assert not refusal(line, start, [0, 0, 1], 0.25)
 
 
 @pytest.mark.parametrize(
