@@ -1,11 +1,13 @@
 """The paper's planner, and the two traverses that it is compared with."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from smartair.blocks import Array
-from smartair.errors import BadInput
+from smartair.errors import BadInput, Refused
 from smartair.field.region import grid_points
 from smartair.motion.legs import Leg
 from smartair.survey.planner import Brief, Progress, Situation
@@ -13,8 +15,8 @@ from smartair.survey.planner import Brief, Progress, Situation
 DEFAULT_STATIONS = 11  # a tenth of each side apart
 MOST_STATIONS = 1_000_000
 TRIES = 16  # random places in each cell, of which one must be free
-TOUR_STATIONS = 4  # along each side, for the paper's planner's look at the whole region
-EXPLORING = 4  # after that tour, one leg in this many still belongs to it
+TOUR_EVERY = 3  # legs
+TOUR_STEP = 1.2207440846057596 ** -np.arange(1.0, 4.0)  # the golden ratio's kin in three dimensions
 
 
 def _largest_uncertainty(situation: Situation) -> float:
@@ -98,22 +100,52 @@ class RasterPlanner(_Traverse):
 
 
 class PaperPlanner:
-    """Goes to a random place in the cell of highest U, until the largest U is below the brief's."""
+    """Goes to a random place in the cell of highest U, until the largest U is below the brief's.
+
+    U knows nothing of what the probe has never met, so some legs tour the whole region instead.
+    """
 
     def __init__(self, brief: Brief) -> None:
         self._brief = brief
+        self._fewest_legs = TOUR_EVERY * 4 * 3 ** (int(brief.region.free.sum()) - 1)
 
     def next_leg(self, situation: Situation) -> Leg:
-        brief, cells = self._brief, situation.snapshot.cells
-        random = np.random.default_rng([brief.seed, _place(situation)])
-        for cell in np.argsort(-cells.uncertainty):
-            places = random.uniform(cells.lower[cell], cells.upper[cell], (TRIES, 3))
-            places = places.clip(brief.region.lower, brief.region.upper)
-            if len(free := places[brief.space.contains(places)]):
-                return Leg(free[0], brief.max_speed)
-        return Leg(situation.start, brief.max_speed, 1.0)
+        turn, step = divmod(_place(situation), TOUR_EVERY)
+        toured = self._leg_to(self._tour(turn), situation) if step == 0 else None
+        steered = (self._leg_to(places, situation) for _, places in self._ranked(situation))
+        standing = Leg(situation.start, self._brief.max_speed, self._brief.dwell)
+        return toured or next(filter(None, steered), standing)
 
     def progress(self, situation: Situation) -> Progress:
-        largest = _largest_uncertainty(situation)
-        done = situation.flown > 100 and largest <= self._brief.uncertainty
-        return Progress(largest_uncertainty=largest, ending="The largest U is low enough." if done else None)
+        threshold = self._brief.uncertainty
+        largest = next((uncertainty for uncertainty, _ in self._ranked(situation)), None)
+        seen = situation.flown >= self._fewest_legs and situation.snapshot.valid_samples > 0
+        if seen and largest is not None and largest <= threshold:
+            return Progress(largest_uncertainty=largest, ending=f"The largest U is below {threshold:g}.")
+        return Progress(largest_uncertainty=largest)
+
+    def _tour(self, turn: int) -> Array:
+        """The next point of an evenly filling sequence, and some stand-ins should it not be free."""
+        region = self._brief.region
+        shift = np.random.default_rng(self._brief.seed).random(3)
+        shares = (shift + (turn + 1000 * np.arange(TRIES))[:, None] * TOUR_STEP) % 1
+        # Straight legs crowd the middle, so their ends are drawn towards the faces.
+        return np.asarray(region.lower + region.span * np.sin(shares * np.pi / 2) ** 2)
+
+    def _ranked(self, situation: Situation) -> Iterator[tuple[float, Array]]:
+        """The U of each cell that the probe may enter, highest first, and random places in it."""
+        cells, region = situation.snapshot.cells, self._brief.region
+        random = np.random.default_rng([self._brief.seed, _place(situation)])
+        for cell in np.argsort(-cells.uncertainty):
+            places = cells.lower[cell] + random.random((TRIES, 3)) * (cells.upper[cell] - cells.lower[cell])
+            places = places.clip(region.lower, region.upper)
+            if self._brief.space.contains(places).any():
+                yield float(cells.uncertainty[cell]), places
+
+    def _leg_to(self, places: Array, situation: Situation) -> Leg | None:
+        """To the first free place, unless no route leads there."""
+        for target in places[self._brief.space.contains(places)][:1]:
+            with suppress(Refused):
+                self._brief.space.route(situation.start, leg := Leg(target, self._brief.max_speed))
+                return leg
+        return None

@@ -11,7 +11,10 @@ from smartair.blocks import Array, Index
 from smartair.compiled import kernel
 
 LENGTHS = np.unique(np.round(2 ** np.arange(0, 13, 1 / 12))).astype(np.intp)  # in samples
+FIRST_REVIEW, STRETCH = 2**8, 2**16  # samples
 FEWEST_TRIPLES = 12
+SHORTEST, LONGEST = 1.2, 4.5  # a block's length, over the length at which the rise ends
+RISE = 0.05  # a smaller slope is no sign of memory
 LONGEST_WITHOUT_MEMORY = 0.01  # s; averaging white noise only saves room
 
 
@@ -36,23 +39,45 @@ def _hadamard(rows: Array, sums: Array, lengths: Index, step: float, reach: floa
 
 
 class Correlation:
-    """Learns from one stretch of samples after another. `reach` is the furthest that a block may travel."""
+    """Learns from one stretch of samples after another. `reach` is the furthest that a block may travel.
 
-    def __init__(self, reach: float) -> None:
-        self._reach = reach
-        self._totals: Array | float = 0.0
+    The first stretch is reviewed each time it doubles, so that an answer comes early.
+    """
 
-    def block_seconds(self, rows: Array) -> float:
+    def __init__(self, columns: int, reach: float) -> None:
+        self._reach, self._taken = reach, 0
+        self._stretch = np.zeros((STRETCH, columns))
+        self._totals = np.zeros((len(LENGTHS), columns - 3))
+
+    @property
+    def room(self) -> int:
+        """Samples until the next review."""
+        if self._taken < STRETCH:
+            return max(FIRST_REVIEW, 1 << self._taken.bit_length()) - self._taken
+        return STRETCH - self._taken % STRETCH
+
+    @property
+    def everything(self) -> Array | None:
+        """All samples so far, while they still fit in one stretch."""
+        return self._stretch[: self._taken] if self._taken <= STRETCH else None
+
+    def add(self, rows: Array) -> float | None:
+        """Take at most `room` rows. After a review, returns the seconds that a block should last."""
+        due, start = len(rows) == self.room, self._taken % STRETCH
+        self._stretch[start : start + len(rows)] = rows
+        self._taken += len(rows)
+        return self._review(self._stretch[: start + len(rows)]) if due else None
+
+    def _review(self, rows: Array) -> float:
         step = float(np.median(np.diff(rows[:, 0])))
-        totals = self._totals = self._totals + _hadamard(
-            rows, rows[:, 4:].cumsum(0), LENGTHS, step, self._reach
-        )
+        totals = _hadamard(rows, rows[:, 4:].cumsum(0), LENGTHS, step, self._reach)
+        self._totals = totals = totals + self._totals if self._taken > STRETCH else totals
         # A length counts only while a fair share of its triples is within reach.
         covered = totals[:, 0] * np.maximum(LENGTHS // 2, 7)
         usable = int(((totals[:, 0] >= FEWEST_TRIPLES) & (covered >= covered[0] / 3)).cumprod().sum())
         deviation = totals[:usable, 1:] / totals[:usable, :1]
         varying = deviation[:, (deviation > 0).all(0)]
-        if usable < 3 or not varying.size:
+        if step <= 0 or not varying.size:
             return 0.0
         level = np.log(varying).mean(1)
         # Half a step short, so that rounding in the times cannot add a sample to a block.
@@ -60,16 +85,21 @@ class Correlation:
 
 
 def _best_length(lengths: Index, level: Array, step: float) -> int:
-    """`level` is the logarithm of the Hadamard deviation at each length."""
-    risen = level - np.minimum.accumulate(level)
-    for peak, length in enumerate(lengths):
-        later = (lengths >= 1.7 * length) & (lengths <= 3 * length)
-        highest = level[peak] >= level[(lengths >= length / 1.5) & (lengths <= 2 * length)].max()
-        if highest and risen[peak] > 0.02 and later.any():
-            # The variance of a long mean is least at a whole period; without one, at the shortest length.
-            return int(lengths[later][np.argmin((level + np.log(lengths) / 2)[later])])
-    lowest = int(np.argmin(level))
-    growth = np.log(lengths[-1] / lengths[lowest])
-    if growth > 1 and risen[-1] < 0.6 * growth:  # as slowly as a random walk: eddies that outlast the reach
+    """`level` is the logarithm of the Hadamard deviation at each length.
+
+    Its slope is -1/2 for white noise, +1/2 within an eddy, and 2 through the mean flow's curvature.
+    """
+    ln, halves = np.log(lengths), lengths[2 * lengths <= lengths[-1]]
+    slope = (np.interp(np.log(2 * halves), ln, level) - level[: len(halves)]) / np.log(2)
+    risen = np.maximum.accumulate(slope)
+    # Curvature may hide the peak itself, and leave only a shoulder.
+    flattening = np.flatnonzero((risen > RISE) & (slope < risen) & (slope < 0.6))
+    if not len(flattening):
+        quietest = lengths[np.argmin(level)]
+        return int(min(quietest, max(3, LONGEST_WITHOUT_MEMORY / step)))
+    peak = halves[flattening[np.argmin(slope[flattening].clip(0))]]
+    later = (lengths >= SHORTEST * peak) & (lengths <= LONGEST * peak)
+    if not later.any():
         return int(lengths[-1])
-    return int(lengths[: lowest + 1][lengths[: lowest + 1] * step <= LONGEST_WITHOUT_MEMORY].max(initial=1))
+    # A long mean's variance is least at a whole period; without one, at the shortest length.
+    return int(lengths[later][np.argmin((level + ln / 2)[later])])

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Mask
 from smartair.errors import BadInput
 from smartair.field.base import Field, Found
 from smartair.field.comtree.nodes import Records, locate
 from smartair.field.region import Region
+
+MEASURED = 16  # the squared Mahalanobis distance within which a leaf's samples lie
 
 
 def margin(region: Region) -> float:
@@ -16,24 +18,63 @@ def margin(region: Region) -> float:
     return max(0.002, 0.01 * float(region.span.max()))
 
 
+def covers(region: Region, points: Array) -> Mask:
+    reach = region.span / 2 + margin(region)
+    return np.asarray((abs(points - (region.lower + region.upper) / 2) <= reach).all(1))
+
+
+def predict(models: Array, offsets: Array) -> Array:
+    """Models (..., targets, 4) at offsets (..., 3) from their cells' centres."""
+    return np.asarray(models[..., 0] + np.einsum("...ka,...a->...k", models[..., 1:], offsets))
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One row for each leaf."""
+
+    models: Array  # (n, targets, 4)
+    bounds: Array  # (2, n, targets): the least and the greatest value
+    centroid: Array  # (n, 3), of the samples
+    spread: Array  # (n, 3, 3): the inverse of their covariance
+    variance: Array  # (n, targets), of the value at the centroid
+    growth: Array  # (n, targets): what it gains per unit of squared Mahalanobis distance
+
+
 @dataclass(frozen=True)
 class TreeField(Field):
     region: Region
     names: tuple[str, ...]
     nodes: Records
-    models: Array
-    errors: Array
+    pieces: Pieces
 
     def evaluate(self, points: Array, phase: float | None) -> Found:
-        if phase is not None:
-            raise BadInput('phase: COMTree keeps only the mean flow; phase averages need method "smooth"')
-        if not self.names:
-            return Found({}, {}, np.zeros(len(points), bool))
-        at = locate(self.nodes, np.ascontiguousarray(points))
-        offset = points - self.nodes["centre"][at]
-        values = self.models[at, :, 0] + np.einsum("nka,na->nk", self.models[at, :, 1:], offset)
+        _refuse(phase)
+        inside, pieces = covers(self.region, points), self.pieces
+        points = np.ascontiguousarray(points.clip(self.region.lower, self.region.upper))
+        node = locate(self.nodes, points)
+        leaf = np.cumsum(self.nodes["child"] == 0)[node] - 1
+        values = predict(pieces.models[leaf], points - self.nodes["centre"][node])
+        values = values.clip(*pieces.bounds[:, leaf])
+        away = points - pieces.centroid[leaf]
+        distance = np.einsum("na,nab,nb->n", away, pieces.spread[leaf], away)
+        errors = np.sqrt(pieces.variance[leaf] + pieces.growth[leaf] * distance[:, None])
+        values[~inside] = errors[~inside] = np.nan
         return Found(
             dict(zip(self.names, values.T, strict=True)),
-            dict(zip(self.names, self.errors[at].T, strict=True)),
-            np.ones(len(points), bool),
+            dict(zip(self.names, errors.T, strict=True)),
+            inside & (distance <= MEASURED),
         )
+
+
+@dataclass(frozen=True)
+class EmptyField(Field):
+    region: Region
+
+    def evaluate(self, points: Array, phase: float | None) -> Found:
+        _refuse(phase)
+        return Found({}, {}, np.zeros(len(points), bool))
+
+
+def _refuse(phase: float | None) -> None:
+    if phase is not None:
+        raise BadInput('phase: COMTree keeps only the mean flow; phase averages need the method "smooth"')

@@ -1,59 +1,91 @@
 """When a leaf is tested, and whether and where it splits (the paper's section 3.3)."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from smartair.blocks import Array, Index
+from smartair.blocks import Array
 from smartair.field.comtree import linear, statistics
-from smartair.field.comtree.nodes import FEWEST_TESTED, Nodes
+from smartair.field.comtree.nodes import FEWEST_TESTED, Nodes, halves
 
 SMALLEST_SHARE, SMALLEST_SIDE = 1 / 128, 0.0005  # of the region's side; m, as poses are no better
-ASPECT_RATIO = 8  # of a cell's sides, each as a share of the region's
 MOST_TESTED = 5000  # rows: the limit of the Shapiro-Wilk approximation
 GROWTH, LONGEST_WAIT = 1.5, 20_000  # a leaf is tested again when its rows have grown by either
+REGROWTHS = [round(64 * GROWTH**step) for step in range(17)]  # in rows; later ones would stall the stream
 
 
-@dataclass(frozen=True)
-class Rules:
-    significance: float
-    fewest_per_half: int
+class PaperGrowth:
+    """Takes rows strictly in order, so that the tree does not depend on how they were batched."""
 
+    significance, fewest_per_half = 1e-8, 1
+    aspect_ratio = 4  # of a cell's sides, each as a share of the region's
 
-PAPER = Rules(significance=1e-8, fewest_per_half=1)
-BLOCK_MEANS = Rules(significance=1e-3, fewest_per_half=6)
+    def __init__(self, nodes: Nodes) -> None:
+        self.nodes = nodes
+        self._span: list[float] = nodes.region.span.tolist()
 
+    def add(self, rows: Array) -> None:
+        while len(rows):
+            taken, due = self.nodes.pour(rows)
+            rows, waiting = rows[taken:], [due] if due >= 0 else []
+            while waiting:
+                waiting.extend(self._examine(waiting.pop()))
 
-def grow(nodes: Nodes, rows: Array, components: Index, rules: Rules) -> None:
-    """Take the rows in order, so that the tree does not depend on how they were batched."""
-    while len(rows):
-        taken, due = nodes.pour(rows)
-        rows, waiting = rows[taken:], [due] if due >= 0 else []
-        while waiting:
-            waiting.extend(_examine(nodes, waiting.pop(), components, rules))
-
-
-def _examine(nodes: Nodes, leaf: int, components: Index, rules: Rules) -> tuple[int, ...]:
-    """Test a leaf. Returns its children, if it split."""
-    node, kept = nodes.records[leaf], nodes.kept(leaf)
-    node["due"] = max(FEWEST_TESTED, min(node["rows"] * GROWTH, node["rows"] + LONGEST_WAIT))
-    if len(kept) < FEWEST_TESTED:
+    def _examine(self, leaf: int) -> tuple[int, ...]:
+        """Test a leaf. Returns its children, if it split."""
+        nodes = self.nodes
+        node, kept = nodes.records[leaf], nodes.kept(leaf)
+        rows, size = int(node["rows"]), node["size"]
+        node["due"] = max(FEWEST_TESTED, min(rows * GROWTH, rows + LONGEST_WAIT))
+        if len(kept) < FEWEST_TESTED:
+            return ()
+        models, errors, _ = linear.fit(nodes.moments[leaf][None], size[None], nodes.targets.components)
+        tested = nodes.rows(kept[:: 1 + (len(kept) - 1) // MOST_TESTED])
+        columns = linear.residuals(tested, node["centre"], models[0], errors[0])
+        nodes.noise[leaf] = statistics.noise(columns[3:])
+        ordered = np.sort(columns)
+        candidates, node["p_value"] = _test(columns, ordered, self.significance)
+        if candidates and not nodes.full:
+            for axis in self._ranked(candidates, columns, size):
+                in_both = ordered[axis, self.fewest_per_half - 1] < 0 <= ordered[axis, -self.fewest_per_half]
+                if in_both and self._may_halve(size.tolist(), axis):
+                    return nodes.split(leaf, axis, kept)
         return ()
-    models, errors, _, _ = linear.fit(nodes.moments[leaf][None], node["size"][None], components)
-    tested = nodes.rows(kept[:: 1 + (len(kept) - 1) // MOST_TESTED])
-    columns = linear.residuals(tested, node["centre"], models[0], errors[0])
-    ordered = np.sort(columns)
-    candidates, node["p_value"] = _candidates(columns, ordered, rules.significance)
-    size, span = node["size"].tolist(), nodes.records[0]["size"].tolist()
-    for axis in candidates:
-        both_halves = ordered[axis, rules.fewest_per_half - 1] < 0 <= ordered[axis, -rules.fewest_per_half]
-        if both_halves and may_halve(size, span, axis) and not nodes.full:
-            return nodes.split(leaf, axis, kept)
-    return ()
+
+    def _ranked(self, candidates: list[int], columns: Array, size: Array) -> list[int]:
+        return candidates
+
+    def _may_halve(self, size: list[float], axis: int) -> bool:
+        """The guards on size and aspect ratio."""
+        widest = max(side / whole for side, whole in zip(size, self._span, strict=True) if whole)
+        least_share = max(SMALLEST_SHARE, widest / self.aspect_ratio)
+        return size[axis] / 2 >= max(SMALLEST_SIDE, least_share * self._span[axis])
 
 
-def _candidates(columns: Array, ordered: Array, significance: float) -> tuple[list[int], float]:
-    """The axes to split, best first, and the lowest P value."""
+class BlockGrowth(PaperGrowth):
+    """For block means: few and independent, so a milder level serves, and each split must count.
+
+    Along a slanting pass every axis looks alike. So the axis is chosen by what halving it gains, and the
+    tree is grown afresh as passes gather.
+    """
+
+    significance, fewest_per_half, aspect_ratio = 1e-3, 6, 16
+
+    def add(self, rows: Array) -> None:
+        # A regrowth forgets the tree before it, so only the last one that these rows reach is needed.
+        held = self.nodes.serial
+        if regrowth := max((count for count in REGROWTHS if held < count <= held + len(rows)), default=0):
+            rows = np.concatenate([self.nodes.fell(due=regrowth), rows])
+        super().add(rows)
+
+    def _ranked(self, candidates: list[int], columns: Array, size: Array) -> list[int]:
+        moments, sizes = halves(columns), size * (1 - np.eye(3).repeat(2, 0) / 2)
+        errors = linear.fit(moments, sizes, self.nodes.targets.components)[1]
+        left = (moments[:, :1, 0] * errors).reshape(3, 2, -1).sum(1)
+        shares = left @ self.nodes.targets.weights((columns[3:] ** 2).sum(1))
+        return [int(axis) for axis in np.argsort(shares, kind="stable")]
+
+
+def _test(columns: Array, ordered: Array, significance: float) -> tuple[list[int], float]:
+    """The axes that the paper would split, best first, and the lowest P value."""
     statistic, p_values = statistics.independence(columns, ordered, significance)
     lowest = [min(row) for row in p_values.tolist()]
     largest = [max(row) for row in statistic.tolist()]  # decides among P values that round to zero
@@ -62,10 +94,3 @@ def _candidates(columns: Array, ordered: Array, significance: float) -> tuple[li
         return dependent, min(lowest)
     normal = min(statistics.normality(ordered[3:]).tolist())
     return axes[:1] if normal < significance else [], min(normal, *lowest)
-
-
-def may_halve(size: list[float], span: list[float], axis: int) -> bool:
-    """The guards on size and aspect ratio."""
-    half = size[axis] / 2
-    widest = max(side / whole for side, whole in zip(size, span, strict=True) if whole)
-    return half >= SMALLEST_SIDE and half / span[axis] >= max(SMALLEST_SHARE, widest / ASPECT_RATIO)

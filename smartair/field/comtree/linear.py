@@ -47,24 +47,22 @@ def _remove_divergence(model: Array, inverse: Array, unseen: Array, components: 
 
 
 @kernel()
-def fit(moments: Array, sizes: Array, components: Index) -> tuple[Array, Array, Array, Array]:
-    """For each cell: its model, each target's mean squared error, and the two matrices of its spread.
-
-    `components` holds the target that is the velocity along each axis, or -1 where continuity has no say.
-    """
+def fit(moments: Array, sizes: Array, components: Index) -> tuple[Array, Array, Array]:
+    """For each cell: its model, each target's mean squared error, and how many directions it has not seen."""
     cells, width = len(moments), moments.shape[1]
     models, errors = np.zeros((cells, width - 4, 4)), np.zeros((cells, width - 4))
-    inverses, unseens = np.zeros((cells, 3, 3)), np.zeros((cells, 3, 3))
-    covariance = np.zeros((width - 1, width - 1))
+    blind, covariance = np.zeros(cells), np.zeros((width - 1, width - 1))
     for cell in range(cells):
         sums, model = moments[cell], models[cell]
+        if not sums[0, 0]:
+            continue
         for a in range(1, width):
             for b in range(1, width):
                 covariance[a - 1, b - 1] = (sums[a, b] - sums[0, a] * sums[0, b] / sums[0, 0]) / sums[0, 0]
         inverse, unseen = _inverse_spread(covariance[:3, :3], sizes[cell])
         for a in range(3):
+            blind[cell] += unseen[a, a]
             for b in range(3):
-                inverses[cell, a, b], unseens[cell, a, b] = inverse[a, b], unseen[a, b]
                 for k in range(width - 4):
                     model[k, 1 + a] += inverse[a, b] * covariance[b, 3 + k]
         _remove_divergence(model, inverse, unseen, components)
@@ -76,7 +74,7 @@ def fit(moments: Array, sizes: Array, components: Index) -> tuple[Array, Array, 
                 for b in range(3):
                     error += model[k, 1 + a] * covariance[a, b] * model[k, 1 + b]
             errors[cell, k] = error if error > ROUNDING * sums[4 + k, 4 + k] / sums[0, 0] else 0.0
-    return models, errors, inverses, unseens
+    return models, errors, blind
 
 
 @kernel()

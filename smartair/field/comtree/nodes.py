@@ -3,13 +3,15 @@
 A row is (count, x, y, z, targets...). Rows have serial numbers; `earlier` links each to its leaf's last.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from smartair.blocks import Array, Index
 from smartair.compiled import kernel
+from smartair.field.comtree import linear
+from smartair.field.comtree.targets import Targets
 from smartair.field.region import Region
 
 MOST_LEAVES = 4096
@@ -27,10 +29,19 @@ NODE = np.dtype(
         ("last", np.intp),  # serial number of the latest row
         ("rows", np.intp),
         ("due", np.intp),  # rows at the next test
+        ("fitted", np.intp),  # rows when its errors were last found
         ("count", float),  # samples
         ("p_value", float),
     ]
 )
+
+
+class Storage(NamedTuple):
+    records: Records
+    moments: Array  # (nodes, columns, columns), about each node's centre
+    extremes: Array  # (nodes, 2, targets): the least and the greatest of its rows
+    ring: Array
+    earlier: Index
 
 
 @kernel()
@@ -52,7 +63,7 @@ def locate(nodes: Records, points: Array) -> Index:
 
 
 @kernel()
-def accumulate(sums: Array, row: Array, centre: Array, terms: Array) -> None:
+def _accumulate(sums: Array, row: Array, centre: Array, terms: Array) -> None:
     """Add a row to moments about `centre`. `terms` is room to work in."""
     for a in range(len(row)):
         terms[a] = 1.0 if a == 0 else row[a] - centre[a - 1] if a < 4 else row[a]
@@ -62,11 +73,15 @@ def accumulate(sums: Array, row: Array, centre: Array, terms: Array) -> None:
 
 
 @kernel()
-def _enter(nodes: Records, moments: Array, ring: Array, earlier: Index, serial: int, terms: Array) -> int:
+def _enter(storage: Storage, serial: int, terms: Array) -> int:
+    nodes, moments, extremes, ring, earlier = storage
     row = ring[serial % RING]
     at = _leaf(nodes, row[1], row[2], row[3])
     node = nodes[at]
-    accumulate(moments[at], row, node["centre"], terms)
+    _accumulate(moments[at], row, node["centre"], terms)
+    for k in range(len(row) - 4):
+        extremes[at, 0, k] = min(extremes[at, 0, k], row[4 + k]) if node["rows"] else row[4 + k]
+        extremes[at, 1, k] = max(extremes[at, 1, k], row[4 + k]) if node["rows"] else row[4 + k]
     earlier[serial % RING], node["last"] = node["last"], serial
     node["rows"] += 1
     node["count"] += row[0]
@@ -74,14 +89,12 @@ def _enter(nodes: Records, moments: Array, ring: Array, earlier: Index, serial: 
 
 
 @kernel()
-def _pour(
-    nodes: Records, moments: Array, ring: Array, earlier: Index, serial: int, rows: Array
-) -> tuple[int, int]:
-    terms = np.zeros(rows.shape[1])
+def _pour(storage: Storage, serial: int, rows: Array) -> tuple[int, int]:
+    nodes, ring, terms = storage.records, storage.ring, np.zeros(rows.shape[1])
     for i in range(len(rows)):
         for column in range(rows.shape[1]):
             ring[(serial + i) % RING, column] = rows[i, column]
-        at = _enter(nodes, moments, ring, earlier, serial + i, terms)
+        at = _enter(storage, serial + i, terms)
         if nodes[at]["rows"] >= nodes[at]["due"]:
             return i + 1, at
     return len(rows), -1
@@ -98,10 +111,9 @@ def _chain(nodes: Records, earlier: Index, at: int, oldest: int) -> Index:
 
 
 @kernel()
-def _split(
-    nodes: Records, moments: Array, ring: Array, earlier: Index, at: int, axis: int, child: int, kept: Index
-) -> None:
-    node, terms = nodes[at], np.zeros(ring.shape[1])
+def _split(storage: Storage, at: int, axis: int, child: int, kept: Index) -> None:
+    nodes, terms = storage.records, np.zeros(storage.ring.shape[1])
+    node = nodes[at]
     node["axis"], node["child"] = axis, child
     for side in range(2):
         half = nodes[child + side]
@@ -110,40 +122,93 @@ def _split(
             half["size"][a] = node["size"][a] / 2 if a == axis else node["size"][a]
             half["centre"][a] = node["centre"][a] + (side - 0.5) * (node["size"][a] - half["size"][a])
     for serial in kept:
-        _enter(nodes, moments, ring, earlier, serial, terms)
+        _enter(storage, serial, terms)
     # Samples that have left the ring are shared as the others are.
     low, high = nodes[child], nodes[child + 1]
     low["count"] = np.rint(node["count"] * low["count"] / (low["count"] + high["count"]))
     high["count"] = node["count"] - low["count"]
 
 
+@kernel()
+def halves(columns: Array) -> Array:
+    """The moments of both halves along each axis, (6, ...), of (x, y, z, residuals...) by rows."""
+    width = len(columns) + 1
+    moments, row, terms = np.zeros((6, width, width)), np.ones(width), np.zeros(width)
+    origin = np.zeros(3)
+    for i in range(columns.shape[1]):
+        for column in range(1, width):
+            row[column] = columns[column - 1, i]
+        for axis in range(3):
+            _accumulate(moments[2 * axis + (row[1 + axis] >= 0)], row, origin, terms)
+    return moments
+
+
 class Nodes:
-    def __init__(self, region: Region, columns: int) -> None:
+    def __init__(self, region: Region, targets: Targets) -> None:
+        self.region, self.targets = region, targets
+        self._ring, self._earlier = np.zeros((RING, 4 + len(targets.names))), np.zeros(RING, np.intp)
+        self._clear(due=FEWEST_TESTED)
+
+    def _clear(self, due: int) -> None:
+        region, columns = self.region, self._ring.shape[1]
         self.records = np.zeros(2 * MOST_LEAVES - 1, NODE)
-        self.records[0] = (region.lower + region.span / 2, region.span, 0, 0, 0, -1, 0, FEWEST_TESTED, 0, 0)
+        root = self.records[0]
+        root["centre"], root["size"] = region.lower + region.span / 2, region.span
+        root["last"], root["due"] = -1, due
         self.moments = np.zeros((len(self.records), columns, columns))
-        self.ring, self._earlier = np.zeros((RING, columns)), np.zeros(RING, np.intp)
-        self.used, self._serial = 1, 0
+        self.extremes = np.zeros((len(self.records), 2, columns - 4))
+        self.noise = np.zeros((len(self.records), columns - 4))  # the variance of one row
+        self._errors = np.zeros_like(self.noise)
+        self._storage = Storage(self.records, self.moments, self.extremes, self._ring, self._earlier)
+        self.used, self.serial = 1, 0
+
+    def fell(self, due: int) -> Array:
+        """Go back to one empty leaf, to be tested at `due` rows. Returns the rows that the tree held."""
+        rows = self._ring[: self.serial].copy()
+        self._clear(due)
+        return rows
 
     @property
     def full(self) -> bool:
         return self.used == len(self.records)
 
+    @property
+    def leaves(self) -> Index:
+        return np.flatnonzero(self.records["child"][: self.used] == 0)
+
     def pour(self, rows: Array) -> tuple[int, int]:
         """Take rows until a leaf is due for its tests. Returns how many, and that leaf or -1."""
-        taken, due = _pour(self.records, self.moments, self.ring, self._earlier, self._serial, rows)
-        self._serial += taken
+        taken, due = _pour(self._storage, self.serial, rows)
+        self.serial += taken
         return taken, due
 
     def kept(self, leaf: int) -> Index:
         """The serial numbers of the leaf's rows in the ring, oldest first."""
-        return _chain(self.records, self._earlier, leaf, max(0, self._serial - RING))
+        return _chain(self.records, self._earlier, leaf, max(0, self.serial - RING))
 
     def rows(self, serials: Index) -> Array:
-        return self.ring.take(serials % RING, 0)
+        return self._ring.take(serials % RING, 0)
 
     def split(self, leaf: int, axis: int, kept: Index) -> tuple[int, int]:
         """Halve a leaf, and hand its kept rows to the two children."""
-        _split(self.records, self.moments, self.ring, self._earlier, leaf, axis, self.used, kept)
+        _split(self._storage, leaf, axis, self.used, kept)
+        self.noise[self.used : self.used + 2] = self.noise[leaf]
         self.used += 2
         return self.used - 2, self.used - 1
+
+    def squared_errors(self) -> Array:
+        """(leaves, targets). Few rows fit any plane, so the parent's errors count as two rows more."""
+        records, leaves = self.records[: self.used], self.leaves
+        stale = np.flatnonzero(records["fitted"] != records["rows"])
+        fits = linear.fit(self.moments[stale], records["size"][stale], self.targets.components)
+        self._errors[stale] = fits[1]
+        records["fitted"] = records["rows"]
+        rows, parent = records["rows"][leaves, None], self._errors[records["parent"][leaves]]
+        freedom = np.maximum(rows - 1 - self.region.free.sum(), 0)
+        return np.asarray((rows * self._errors[leaves] + 2 * parent) / (freedom + 2))
+
+    def variances(self) -> Array:
+        """Of each target, over the whole tree."""
+        sums, leaves = self.moments[: self.used], self.leaves
+        first, second = sums[:, 0][leaves].sum(0), np.diagonal(sums, 0, 1, 2)[leaves].sum(0)
+        return np.asarray(second / first[0] - (first / first[0]) ** 2)[4:].clip(0)

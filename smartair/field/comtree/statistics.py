@@ -88,3 +88,14 @@ def _shapiro(ordered: Array, weights: Array) -> Array:
 def normality(ordered: Array) -> Array:
     """Shapiro and Wilk's P value for each sorted row, of 12 to 5000 values. A constant row passes."""
     return _shapiro(ordered, _shapiro_weights(ordered.shape[1]))
+
+
+@kernel()
+def noise(residuals: Array) -> Array:
+    """Von Neumann's variance of each row, from successive differences. A smooth misfit adds little to it."""
+    targets, n = residuals.shape
+    variances = np.zeros(targets)
+    for target in range(targets):
+        for i in range(1, n):
+            variances[target] += (residuals[target, i] - residuals[target, i - 1]) ** 2 / (2 * (n - 1))
+    return variances
