@@ -66,7 +66,7 @@ def point_statistics(record: Record) -> Point:
     valid = record.valid
     duration = record.duration
     point = Point(
-        samples=len(record), dropout_share=1 - np.count_nonzero(valid) / len(record), duration=duration
+        samples=len(record), dropout_share=1 - int(np.count_nonzero(valid)) / len(record), duration=duration
     )
     point.rate = len(record) / duration if duration else None
     point.explain("no sampling rate or times", "rate", "duration")

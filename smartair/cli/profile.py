@@ -73,9 +73,8 @@ def profile(
             found = read_points(path, rate_hz, named)
             if given_height is not None and (found.heights or len(found.points) > 1):
                 raise BadInput(f"{path} has heights or points of its own, so it cannot be given a height")
-            for point, height in zip(
-                found.points, found.heights or [given_height] * len(found.points), strict=True
-            ):
+            for index, point in enumerate(found.points):
+                height = found.heights[index] if found.heights else given_height
                 row = {"file": str(path), "height": height, **asdict(point), "notes": list(found.notes)}
                 rows.append(row)
                 if height is None:

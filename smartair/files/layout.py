@@ -11,6 +11,7 @@ from smartair.files.units import kind_of
 MAX_LINES = 5_000_000
 MAX_LINE_LENGTH = 100_000
 MAX_TITLE_LINES = 1000
+MAX_COLUMNS = 5000
 MAX_CELLS = 50_000_000
 SAMPLED_LINES = 60
 
@@ -45,7 +46,7 @@ def find_layout(text: str, source: str) -> Layout:
         if (bare := line.lstrip(' \t,;"')) and not (bare[0] in "#%/`" and _COMMENT.match(line))
     ]
     sample = [lines[number - 1] for number in filled[:: -(1 + len(filled) // SAMPLED_LINES)]]
-    separator = max(("\t", ";", ",", SPACES), key=lambda separator: _score(sample, separator))
+    separator = _separator(sample, source)
     start = _first_row([lines[number - 1] for number in filled[:MAX_TITLE_LINES]], sample, separator, source)
     line_numbers = filled[start:]
     padding = separator + " \t"
@@ -79,19 +80,45 @@ def _lines(text: str, source: str) -> list[str]:
     if text.count("\n") >= MAX_LINES:
         raise BadInput(f"{source} has more than {MAX_LINES:,} lines; split it")
     lines = text.split("\n")
+    if '"' in text:
+        _join_broken_cells(lines)
     if max(map(len, lines)) > MAX_LINE_LENGTH:
         raise BadInput(f"{source} has a line of more than {MAX_LINE_LENGTH:,} characters")
     return lines
+
+
+def _join_broken_cells(lines: list[str]) -> None:
+    """Put a quoted cell that holds line breaks on one line, and leave blanks so that line numbers hold.
+
+    Stray quotes must not swallow rows, so a cell that seems to hold one is left to be refused.
+    """
+    odd = [index for index, line in enumerate(lines) if line.count('"') % 2]
+    for first, last in zip(odd[::2], odd[1::2], strict=False):
+        before, _, opening = lines[first].rpartition('"')
+        inside = " ".join([opening, *lines[first + 1 : last], lines[last].partition('"')[0]])
+        if before[-1:] in ',;\t"' and not re.search(r"\d[,;\t]|[,;\t]\d|\d +-?\d", inside):
+            lines[first : last + 1] = [" ".join(lines[first : last + 1])] + [""] * (last - first)
 
 
 def _is_value(cell: str) -> bool:
     return bool(cell) and (cell in MISSING or _NUMBER.fullmatch(cell) is not None)
 
 
-def _score(sample: list[str], separator: str) -> tuple[int, int]:
-    """The right separator leaves the most numbers, and then the fewest cells of text."""
-    values = [_is_value(cell) for line in sample for cell in split(line, separator) if cell]
-    return sum(values), -len(values)
+def _separator(sample: list[str], source: str) -> str:
+    """The one that leaves the most numbers whole, and then the fewest cells of text."""
+
+    def score(separator: str) -> tuple[int, int]:
+        cells: list[str] = []
+        for line in sample:
+            if len(row := split(line, separator)) > MAX_COLUMNS:
+                raise BadInput(f"{source} has more than {MAX_COLUMNS} columns")
+            cells += filter(None, row)
+        torn = sum(bool(re.search(r"\d[;\t]", cell)) for cell in cells)  # 1,5;2,5 cut at its commas
+        return sum(map(_is_value, cells)) - torn, -len(cells)
+
+    text = "\n".join(sample)
+    only_tabs = "\t" in text and not re.search(r"\d +[-+.]?\d", text)  # a label like `probe 2` is one cell
+    return max(("\t", ";", ",") if only_tabs else ("\t", ";", ",", SPACES), key=score)
 
 
 def _first_row(head: list[str], sample: list[str], separator: str, source: str) -> int:

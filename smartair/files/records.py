@@ -9,7 +9,7 @@ import numpy as np
 from smartair.campaign.record import Record, Series
 from smartair.errors import BadInput
 from smartair.files import cobra
-from smartair.files.tables import Table, parse_table, read_bytes
+from smartair.files.tables import Floats, Table, parse_table, read_bytes
 from smartair.files.units import Kind
 
 
@@ -103,7 +103,7 @@ def series_in(table: Table, columns: Mapping[str, str]) -> dict[str, Series]:
     return series
 
 
-def times_in(table: Table, columns: Mapping[str, str]) -> Series | None:
+def times_in(table: Table, columns: Mapping[str, str]) -> Floats | None:
     index = None if "t" in columns else table.find(TIME, "time")
     if index is not None and table.names[index] == "T" and not table.unit(index, "time"):
         steps = np.diff(table.values(index, None, missing=True))

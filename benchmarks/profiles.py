@@ -1,0 +1,80 @@
+"""The speed of the table reader and of reducing an experiment, and the honesty of a point's errors."""
+
+import io
+import time
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.signal import lfilter
+
+from smartair.campaign.point import point_statistics
+from smartair.campaign.profile import build_profile
+from smartair.campaign.record import Record, Series
+from smartair.files.records import encode_th, parse_record
+from smartair.files.tables import parse_table
+
+RATE, SAMPLES, REPEATS = 1250.0, 37_500, 400
+
+
+def cpu_seconds(work: Callable[[], object]) -> float:
+    """The least of three."""
+    spent = []
+    for _ in range(3):
+        start = time.process_time()
+        work()
+        spent.append(time.process_time() - start)
+    return min(spent)
+
+
+def turbulence(rng: np.random.Generator, time_constant: float) -> Series:
+    """An AR(1) series of mean 10 m/s and deviation 2 m/s."""
+    keep = np.exp(-1 / (RATE * time_constant))
+    series: Series = lfilter([np.sqrt(1 - keep**2)], [1, -keep], rng.normal(size=2 * SAMPLES))[SAMPLES:]
+    return 10 + 2 * series
+
+
+def speeds(rng: np.random.Generator) -> None:
+    rows = "".join(f"{t:.4f},{u:.4f},{v:.4f},{w:.4f}\n" for t, u, v, w in rng.normal(5, 2, (10_000, 4)))
+    table = ("t,u,v,w\n" + rows * 100).encode()
+    u, v, w, pressure = (turbulence(rng, 0.05) for _ in range(4))
+    clean = encode_th(Record(u, v, w, pressure, rate=RATE))
+    patchy = encode_th(Record(np.where(rng.random(SAMPLES) < 0.02, np.nan, u), v, w, pressure, rate=RATE))
+    heights = np.repeat(np.linspace(0.18, 0.5, 17), 3).tolist()
+
+    def experiment(file: bytes) -> object:
+        return build_profile(heights, [point_statistics(parse_record(file, "a.thA")) for _ in heights])
+
+    print("| Work | CPU seconds |\n|---|---|")
+    for name, work in {
+        "a million rows of four columns": lambda: parse_table(table).grid(),
+        "the same with `pandas.read_csv` alone": lambda: pd.read_csv(io.BytesIO(table)),
+        "an experiment: 51 `.th` records of 37,500 samples to a profile": lambda: experiment(clean),
+        "the same with 2 % dropouts": lambda: experiment(patchy),
+    }.items():
+        print(f"| {name} | {cpu_seconds(work):.2f} |")
+
+
+def errors(rng: np.random.Generator) -> None:
+    names = "mean_speed", "turbulence_intensity", "integral_time"
+    print("| Time constant, s | Called too short | Mean u | Intensity | Integral time | Found / true time |")
+    print("|---|---|---|---|---|---|")
+    for time_constant in (0.01, 0.05, 0.2, 0.6):
+        points = [point_statistics(Record(turbulence(rng, time_constant), rate=RATE)) for _ in range(REPEATS)]
+        kept = [point for point in points if point.integral_time is not None]
+        found = np.array([[getattr(point, name) for name in names] for point in kept])
+        stated = np.array([[getattr(point, f"{name}_error") for name in names] for point in kept])
+        within = (np.abs(found - [10, 0.2, time_constant]) < 2 * stated).mean(axis=0)
+        shares = " | ".join(f"{100 * share:.0f} %" for share in (1 - len(kept) / REPEATS, *within))
+        print(f"| {time_constant} | {shares} | {found[:, 2].mean() / time_constant:.2f} |")
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    speeds(rng)
+    print("\nShare of 30 s records whose estimate is within two stated errors of the truth:\n")
+    errors(rng)
+
+
+if __name__ == "__main__":
+    main()
