@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from smartair.blocks import VELOCITY, Array, Index, Mask
-from smartair.field.comtree.field import margin
 from smartair.field.region import Region
 from smartair.field.smooth.averages import Averages
 from smartair.field.smooth.pools import Readings
@@ -35,7 +34,7 @@ class Units:
         return np.clip(self.region.lower + x * self.size, self.region.lower, self.region.upper)
 
     def covers(self, points: Array) -> Mask:
-        fringe = margin(self.region)
+        fringe = max(0.002, 0.01 * self.region.span.max())  # poses are noisy, and movers overshoot
         inside = (points >= self.region.lower - fringe) & (points <= self.region.upper + fringe)
         return np.asarray(inside.all(1))
 
