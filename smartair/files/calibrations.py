@@ -48,17 +48,17 @@ class Calibration(calibration.Calibration):
             raise BadInput(f"{source}: {error}") from None
 
 
-def hole_columns(table: Table) -> dict[int, str]:
-    """The columns named as holes are, with each one's number or place."""
-    matches = enumerate(map(_HOLE.fullmatch, table.names))
-    return {index: match[1].lower().lstrip("0").replace("center", "centre") for index, match in matches if match}
+def hole_labels(names: list[str]) -> dict[int, str]:
+    """Where the names of holes are among these, and each one's number or place on the tip."""
+    matches = enumerate(map(_HOLE.fullmatch, names))
+    return {at: match[1].lower().lstrip("0").replace("center", "centre") for at, match in matches if match}
 
 
 def read_contents(text: str | bytes, source: str) -> Contents:
     table = parse_table(text, source)
     if len(table) > MAX_ROWS:
         raise BadInput(f"{source}: a calibration has at most {MAX_ROWS:,} rows, and this has {len(table):,}")
-    holes = hole_columns(table)
+    holes = hole_labels(table.names)
     if not 3 <= len(holes) <= MAX_HOLES:
         raise BadInput(
             f"{source}: a calibration needs 3 to {MAX_HOLES} columns of hole pressures, "
@@ -70,7 +70,11 @@ def read_contents(text: str | bytes, source: str) -> Contents:
     direction, speed = _flow(table, len(holes))
     points = Points(direction, _coefficients(table, list(holes), speed))
     facts = {match[1].lower(): match[2].strip() for match in map(_FACT.match, table.preamble) if match}
-    about = {"serial": facts.get("serial"), "date": facts.get("date"), "speed_m_s": _speed(table, facts, speed)}
+    about = {
+        "serial": facts.get("serial"),
+        "date": facts.get("date"),
+        "speed_m_s": _speed(table, facts, speed),
+    }
     fitted = _fitted(table, facts)
     checks = None if fitted.all() else points[~fitted]
     return Contents(points[fitted], [table.names[index] for index in holes], checks, about)
@@ -94,7 +98,9 @@ def _flow(table: Table, holes: int) -> tuple[Array, Array | None]:
         _require(table, np.abs(cone) <= np.pi, "the cone angle is out of range")
         direction = np.cos(cone), np.sin(cone) * np.cos(roll), np.sin(cone) * np.sin(roll)
     else:
-        raise BadInput(f"{table.source} needs the flow's direction: yaw and pitch, theta and phi, or u, v and w")
+        raise BadInput(
+            f"{table.source} needs the flow's direction: yaw and pitch, theta and phi, or u, v and w"
+        )
     return np.column_stack(direction), table.optional(_SPEED, "speed")
 
 
@@ -118,18 +124,24 @@ def _coefficients(table: Table, holes: list[int], speed: Array | None) -> Array:
             f"{table.source}: the highest hole reads {usual:.3g} times the dynamic pressure, and should read "
             "about 1; check the units, and that the pressures are relative to static"
         )
-    _require(table, (highest < 2.5) & (coefficients.min(axis=1) > -10), "a hole is far from what the flow can give")
+    _require(
+        table, (highest < 2.5) & (coefficients.min(axis=1) > -10), "a hole is far from what the flow can give"
+    )
     _require(table, np.ptp(coefficients, axis=1) > 0, "every hole reads the same")
     return coefficients
 
 
 def _impact(table: Table, static: Array, speed: Array | None) -> Array:
     total = table.optional(_TOTAL, "pressure")
-    impact = table.optional(("q", "dynamic_pressure", "p_dyn"), "pressure") if total is None else total - static
+    impact = (
+        table.optional(("q", "dynamic_pressure", "p_dyn"), "pressure") if total is None else total - static
+    )
     if impact is None:
         density = table.optional(("density", "rho"), "density")
         if speed is None or density is None:
-            raise BadInput(f"{table.source} needs the dynamic pressure: a column q, or Pt, or speed and density")
+            raise BadInput(
+                f"{table.source} needs the dynamic pressure: a column q, or Pt, or speed and density"
+            )
         impact = 0.5 * density * speed**2
     _require(table, impact > 0, "the dynamic pressure must be above zero")
     return impact

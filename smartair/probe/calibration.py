@@ -1,7 +1,7 @@
 """Hole pressures to velocity, static and total pressure, for a probe with any number of holes.
 
-A sample's pressures are split into their mean, the length of what remains (the signal), and its unit vector
-(the pattern). The pattern depends on the flow's direction alone; the other two then give the pressures.
+A sample's pressures are split into their mean and what remains, the pattern. The pattern's shape gives the
+flow's direction, its size the impact pressure, and then the mean gives the static pressure.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,10 @@ SATURATION = 0.999  # of full scale
 MISFIT = 0.1  # of the impact pressure; another Reynolds number stays well below it
 RIM = np.radians(0.3)  # lets the outermost calibration points pass despite their scatter
 LEAST_CONE = np.radians(2)
-_TABLE_SIZE, _SEED_SPACING = 161, 8
+_TABLE_SIZE = 161
+_SEED_CELLS = 80 + np.rint(13 * np.sinh(np.linspace(-2.5, 2.5, 25))).astype(
+    int
+)  # patterns turn fastest at the axis
 _CHUNK = 16384  # rows at a time, so that temporaries stay in the cache
 
 
@@ -76,16 +79,15 @@ class Calibration:
 
         # The table extends past the points so that a flow outside them is seen to be outside.
         self._axis = np.linspace(-1.15, 1.15, _TABLE_SIZE) * np.abs(angles).max()
-        mean, signal, pattern = _split(coefficients)
-        if not signal.all():
-            raise BadInput("the calibration has a row in which every hole reads the same")
-        tables = surface.smooth(angles, [pattern, np.log(signal)[:, None], mean[:, None]], self._axis)
-        tables[0] /= np.linalg.norm(tables[0], axis=2, keepdims=True)
-        self._table = np.ascontiguousarray(np.concatenate(tables, axis=2))
-        cells = np.mgrid[:_TABLE_SIZE:_SEED_SPACING, :_TABLE_SIZE:_SEED_SPACING].reshape(2, -1).T
+        mean, pattern = _split(coefficients)
+        table = np.concatenate(surface.smooth(angles, [pattern, mean[:, None]], self._axis), axis=2)
+        along_a, along_b = (np.where(on, np.arange(_TABLE_SIZE), _TABLE_SIZE // 2) for on in self._sensed)
+        self._table = np.ascontiguousarray(table[np.ix_(along_a, along_b)])
+        cells = np.stack(np.meshgrid(_SEED_CELLS, _SEED_CELLS), axis=2).reshape(-1, 2)
         cells = cells[self._covers(self._axis[cells])]
         self._seeds = np.ascontiguousarray(cells, dtype=float)
-        self._seed_patterns = np.ascontiguousarray(tables[0][cells[:, 0], cells[:, 1]].T)
+        seen = self._table[cells[:, 0], cells[:, 1], :-1].T
+        self._seed_patterns = np.ascontiguousarray(seen / (np.linalg.norm(seen, axis=0) + 1e-12))
 
     def reduce(
         self,
@@ -100,7 +102,9 @@ class Calibration:
         """
         rows = np.atleast_2d(np.asarray(pressures, dtype=float))
         if rows.ndim != 2 or rows.shape[1] != self.holes:
-            raise BadInput(f"pressures: expected {self.holes} columns, one per hole, not the shape {rows.shape}")
+            raise BadInput(
+                f"pressures: expected {self.holes} columns, one per hole, not the shape {rows.shape}"
+            )
         given = {"density": density, "ambient_pressure": ambient_pressure, "full_scale": full_scale}
         for name, value in given.items():
             if value is not None and not 0 < value < np.inf:
@@ -137,7 +141,9 @@ class Calibration:
         velocity, truth = flow.velocity[flow.valid], points.direction[flow.valid]
         errors = {
             "angle_deg": np.degrees(
-                np.arctan2(np.linalg.norm(np.cross(velocity, truth), axis=1), np.sum(velocity * truth, axis=1))
+                np.arctan2(
+                    np.linalg.norm(np.cross(velocity, truth), axis=1), np.sum(velocity * truth, axis=1)
+                )
             ),
             "speed_percent": 100 * (np.linalg.norm(velocity, axis=1) - 1),
             "static_percent_of_q": 100 * flow.static_pressure[flow.valid] / impact,
@@ -149,7 +155,7 @@ class Calibration:
         if self._checks is not None:
             return self.errors(self._checks)
         angles = surface.to_angles(self._points.direction)
-        inner = (np.hypot(*angles.T) < 0.9 * self.cone) & ~angles[:, ~self._sensed].any(axis=1)
+        inner = np.hypot(*angles.T) < 0.9 * self.cone
         left_out = np.zeros(len(angles), bool)
         left_out[np.random.default_rng(0).permutation(np.flatnonzero(inner))[::8]] = True
         try:
@@ -162,12 +168,14 @@ class Calibration:
 
     def _solve(self, pressures: Array, noise: float) -> tuple[Array, Array, Array, NDArray[np.uint8]]:
         measured = np.all(np.abs(pressures) < 1e12, axis=1)
-        mean, signal, pattern = _split(np.where(measured[:, None], pressures, 0.0))
+        mean, pattern = _split(np.where(measured[:, None], pressures, 0.0))
         cells, found = match(np.ascontiguousarray(pattern), self._table, self._seeds, self._seed_patterns)
         angles = (self._axis[0] + cells * (self._axis[1] - self._axis[0])) * self._sensed
-        impact = signal * np.exp(-found[:, -2])
-        misfit = signal * np.linalg.norm(pattern - found[:, :-2], axis=1)
-        alike = misfit < np.minimum(MISFIT * impact + 5 * noise, signal / 2)
+        expected = found[:, :-1]
+        impact = _dot(pattern, expected) / (_dot(expected, expected) + 1e-24)
+        rest = pattern - impact[:, None] * expected
+        signal, misfit = np.sqrt(_dot(pattern, pattern)), np.sqrt(_dot(rest, rest))
+        alike = (impact > 0) & (misfit < np.minimum(MISFIT * impact + 3 * noise, signal / 2))
         flag = np.full(len(pressures), Flag.OUTSIDE_CONE, np.uint8)
         flag[alike & self._covers(angles)] = Flag.VALID
         flag[(signal < 4 * noise) | (np.maximum(signal, impact) < 10 * noise)] = Flag.NO_SIGNAL
@@ -175,12 +183,14 @@ class Calibration:
         return surface.to_direction(angles), impact, mean - impact * found[:, -1], flag
 
 
-def _split(pressures: Array) -> tuple[Array, Array, Array]:
-    """Mean, signal and pattern."""
+def _split(pressures: Array) -> tuple[Array, Array]:
+    """Mean and pattern."""
     mean = pressures.mean(axis=1)
-    rest = pressures - mean[:, None]
-    signal = np.linalg.norm(rest, axis=1)
-    return mean, signal, rest / np.maximum(signal, 1e-300)[:, None]
+    return mean, pressures - mean[:, None]
+
+
+def _dot(a: Array, b: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", a, b))
 
 
 def _spread(points: Points) -> tuple[Array, Array, Mask]:

@@ -184,7 +184,9 @@ class Correction:
             velocity[valid] = turned + tip.velocity[valid]
         # The total pressure that the probe felt includes its own motion, so it is computed afresh.
         speed = np.linalg.norm(velocity, axis=1)
-        impact = air.impact_pressure(speed, readings.static, self._setup.density, self._setup.ambient_pressure)
+        impact = air.impact_pressure(
+            speed, readings.static, self._setup.density, self._setup.ambient_pressure
+        )
         static = np.where(valid, readings.static - readings.datum, np.nan)
         return {
             "p": static * readings.gain,

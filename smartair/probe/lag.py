@@ -1,46 +1,74 @@
 """The lag of the pressures behind the poses, from sweeps out and back along one line.
 
 A lag shifts the profile one way going out and the other way coming back. The estimate is the shift in time
-that brings both onto one curve.
+that overlays the two.
 """
 
 import numpy as np
+from scipy import ndimage
 from scipy.interpolate import BSpline
-from scipy.optimize import minimize_scalar
 
-from smartair.blocks import Array, Index, Samples
+from smartair.blocks import Array, Mask, Samples
 from smartair.errors import Refused
 
 MAX_LAG = 0.3  # s, either way
-AGREEMENT = 0.8  # the least correlation between the profiles out and back
-_POINTS, _SPANS, _STRETCHES = 2000, 48, 32
+MAX_MISMATCH = 0.2  # of profiles that count as the same; unrelated ones have 1
 _STEP = 0.01  # s
+_POINTS, _NODES = 2000, 96
+_FEATURELESS = "the flow has too little structure along the sweep: cross a wake or a shear layer"
 
 
 def measure_lag(samples: Samples) -> tuple[float, float]:
     """The lag that remains, to be added to the setting, and its standard error, in seconds."""
     sweep = _Sweep(samples)
     lags = np.arange(-MAX_LAG, MAX_LAG + _STEP / 2, _STEP)
-    squares = np.array([np.sum(sweep.residuals(lag) ** 2, axis=0) for lag in lags])
-    telling = np.array([sweep.agreement(lags[best])[i] > AGREEMENT for i, best in enumerate(squares.argmin(0))])
-    if not telling.any():
-        raise Refused("the flow has too little structure along the sweep: cross a wake or a shear layer")
-    weight = telling / np.maximum(squares.min(axis=0), 1e-300)
-    best = int(np.argmin(squares @ weight))
+    mismatch = np.array([sweep.mismatch(lag) for lag in lags])
+    telling = np.flatnonzero(mismatch.min(axis=0) < MAX_MISMATCH)
+    if not len(telling):
+        raise Refused(_FEATURELESS)
+    best = int(np.argmin(np.log(mismatch[:, telling]).sum(axis=1)))
     if best in (0, len(lags) - 1):
         raise Refused(f"the sweeps out and back do not overlay for any lag up to {MAX_LAG} s")
+    lag, error = float(lags[best]), np.inf
+    for _ in range(4):
+        (here, _), (early, before), (late, after) = map(sweep.profiles, (lag, lag - _STEP, lag + _STEP))
+        slopes = (late - early) / (2 * _STEP)
+        used = before & after
+        steps, errors = np.array([_newton(here[:, used, i], slopes[:, used, i]) for i in telling]).T
+        weight = errors**-2
+        if not weight.any():
+            raise Refused(_FEATURELESS)
+        # Quantities share their turbulence, so together they are taken to be no surer than the best alone.
+        lag, error = lag + float(np.average(steps, weights=weight)), float(errors.min())
+    return lag, error
 
-    def cost(lag: float) -> Array:
-        return np.bincount(sweep.stretch, sweep.residuals(lag) ** 2 @ weight, _STRETCHES)
 
-    bounds = lags[best - 1], lags[best + 1]
-    lag = float(minimize_scalar(lambda lag: cost(lag).sum(), bounds=bounds, method="bounded").x)
-    # Turbulence ties neighbouring samples together, so the jackknife leaves out a stretch of line at a time.
-    early, here, late = (part.sum() - part for part in map(cost, (lag - _STEP / 2, lag, lag + _STEP / 2)))
-    curvature = early - 2 * here + late
-    if curvature.min() <= 0:
-        raise Refused("the flow has too little structure along the sweep: centre it on the gradient")
-    return lag, float(np.std(_STEP / 4 * (early - late) / curvature) * np.sqrt(_STRETCHES - 1))
+def _newton(profiles: Array, slopes: Array) -> tuple[float, float]:
+    """One quantity's step in lag and its standard error, from its two profiles and their slopes with lag."""
+    difference, slope = profiles[0] - profiles[1], slopes[0] - slopes[1]
+
+    def foresight(width: float) -> float:
+        out, back = ndimage.gaussian_filter1d(slopes, width)
+        return float(-(out @ slopes[1] + back @ slopes[0]) / (np.linalg.norm([out, back]) + 1e-300))
+
+    # Weighting by the raw slope would lock onto gusts. It is smoothed until each way best predicts the other.
+    weight = ndimage.gaussian_filter1d(slope, max((0.5, 1, 2, 4, 8, 16), key=foresight))
+    if weight @ slope <= 0:
+        return 0.0, np.inf
+    weight /= weight @ slope
+    # Turbulence is correlated along the line, and strongest where the gradient is.
+    level = np.sqrt(ndimage.gaussian_filter1d(difference**2, 4)) + 1e-150
+    correlation = _lagged_products(difference / level)
+    correlation = np.minimum.accumulate(correlation.clip(0)) / (correlation[0] + 1e-300)
+    terms = correlation * _lagged_products(weight * level)
+    variance = 2 * terms.sum() - terms[0]
+    # The fit has already taken one of the few independent gusts out of the difference.
+    gusts = np.sum(np.abs(weight * level)) ** 2 / (variance + 1e-300)
+    return float(-weight @ difference), float(np.sqrt(variance * (1 + 2 / max(gusts, 1)) + 1e-12))
+
+
+def _lagged_products(series: Array) -> Array:
+    return np.correlate(series, series, "full")[len(series) - 1 :]
 
 
 class _Sweep:
@@ -48,52 +76,42 @@ class _Sweep:
 
     def __init__(self, samples: Samples) -> None:
         placed = samples[np.isfinite(samples.position).all(axis=1)]
-        if placed.valid.sum() < 8 * _STRETCHES:
+        if placed.valid.sum() < 2 * _NODES:
             raise Refused(f"the sweep has only {placed.valid.sum()} valid samples")
         centred = placed.position - placed.position.mean(axis=0)
         spread, axes = np.linalg.eigh(centred.T @ centred)
         if spread[1] >= 0.01 * spread[2]:
             raise Refused("the sweep must run out and back along one straight line")
-        self._path = placed.time, centred @ axes[:, 2]
+        along = centred @ axes[:, 2]
+        self._path = placed.time, (along - along.min()) / np.ptp(along)
 
         used = placed[placed.valid]
         group = max(1, len(used) // _POINTS)
         columns = np.column_stack([used.time, *used.values.values()])
         means = columns[: len(used) // group * group].reshape(-1, group, columns.shape[1]).mean(axis=1)
-        time, values = means[:, 0], means[:, 1:] - means[:, 1:].mean(axis=0)
-        travel = self._along(time + 0.02) - self._along(time - 0.02)
-        moving = np.abs(travel) > 0.2 * np.percentile(np.abs(travel), 95)
-        self._time, self._values, self._out = time[moving], values[moving], travel[moving] > 0
-        self._ends = self._path[1].min(), self._path[1].max()
-        self.stretch = self._stretch(0.0)
-        if len(np.intersect1d(self.stretch[self._out], self.stretch[~self._out])) < _STRETCHES / 2:
+        self._time, self._values = means[:, 0], means[:, 1:]
+        if self.profiles(0.0)[1].sum() < _NODES / 3:
             raise Refused("the sweep must have valid samples both out and back over most of its line")
 
-    def residuals(self, lag: float) -> Array:
-        """From the one smooth profile that best fits both directions."""
-        knots = np.arange(-3, _SPANS + 4) / _SPANS
-        basis = BSpline.design_matrix(self._share(lag), knots, 3)
-        gram = (basis.T @ basis).toarray() + 1e-9 * np.eye(basis.shape[1])
-        return np.asarray(self._values - basis @ np.linalg.solve(gram, basis.T @ self._values))
+    def profiles(self, lag: float) -> tuple[Array, Mask]:
+        """The means (2, nodes, quantities) going out and coming back, and the nodes that both cover well."""
+        time = self._time - lag
+        travel = np.interp(time + 0.02, *self._path) - np.interp(time - 0.02, *self._path)
+        least = 0.2 * np.percentile(np.abs(travel), 95)
+        ways = np.array([travel > least, travel < -least], dtype=float)
+        knots = np.arange(-3, _NODES + 1) / (_NODES - 3)
+        near = BSpline.design_matrix(np.interp(time, *self._path).clip(0, 1), knots, 3).T
+        counts = np.array([near @ way for way in ways])
+        sums = np.array([near @ (way[:, None] * self._values) for way in ways])
+        covered = ndimage.binary_erosion(counts.min(axis=0) > 0.1, iterations=3)
+        return sums / np.maximum(counts, 1e-9)[..., None], covered
 
-    def agreement(self, lag: float) -> Array:
-        """For each quantity, how alike the profiles out and back are: 1 if equal, 0 if unrelated."""
-        stretch = self._stretch(lag)
-        common = np.intersect1d(stretch[self._out], stretch[~self._out])
-        if len(common) < _STRETCHES / 4:
-            return np.zeros(self._values.shape[1])
-        out, back = (
-            np.array([self._values[way & (stretch == at)].mean(axis=0) for at in common])
-            for way in (self._out, ~self._out)
-        )
-        return np.asarray(1 - np.var(out - back, axis=0) / (out.var(axis=0) + back.var(axis=0) + 1e-300))
-
-    def _along(self, time: Array) -> Array:
-        return np.asarray(np.interp(time, *self._path))
-
-    def _share(self, lag: float) -> Array:
-        """How far along the line each value was really taken, from 0 to 1."""
-        return np.asarray(np.interp(self._along(self._time - lag), self._ends, (0, 1)))
-
-    def _stretch(self, lag: float) -> Index:
-        return np.minimum(self._share(lag) * _STRETCHES, _STRETCHES - 1).astype(np.intp)
+    def mismatch(self, lag: float) -> Array:
+        """For each quantity, the mean square difference of its two profiles over the sum of their variances."""
+        profiles, covered = self.profiles(lag)
+        if covered.sum() < _NODES / 4:
+            return np.ones(self._values.shape[1])
+        out, back = profiles[:, covered]
+        rounding = 1e-12 * np.mean(out**2, axis=0) + 1e-300
+        squares = np.mean((out - back) ** 2, axis=0)
+        return np.asarray((squares + rounding) / (out.var(axis=0) + back.var(axis=0) + rounding))

@@ -1,21 +1,21 @@
-"""Find the place in a table of pressure patterns that best matches each measured pattern."""
+"""Find the place in a table of pressure patterns that, suitably scaled, best matches each measured one."""
 
 import numpy as np
 
 from smartair.blocks import Array
 from smartair.compiled import kernel
 
-_STEPS = 12
-_LONGEST_STEP = 12.0  # in cells of the table, as is the next
+_STEPS = 20
+_LONGEST_STEP = 8.0  # in cells of the table, as is the next
 _CONVERGED = 1e-3
 
 
 @kernel(fastmath=True)
 def match(patterns: Array, table: Array, seeds: Array, seed_patterns: Array) -> tuple[Array, Array]:
-    """Gauss-Newton from the nearest seed. Gives places (n, 2), in cells, and the table's values there.
+    """Gauss-Newton from the likest seed. Gives places (n, 2), in cells, and the table's values there.
 
-    `patterns` (n, holes) are finite unit vectors. The table (size, size, columns) starts with its own
-    patterns. `seeds` (m, 2) are places in it, and `seed_patterns` (holes, m) its patterns there.
+    `patterns` (n, holes) are finite. The table (size, size, columns) starts with its own patterns.
+    `seeds` (m, 2) are places in it, and `seed_patterns` (holes, m) its patterns there as unit vectors.
     """
     count, holes = patterns.shape
     last = len(table) - 1.000001
@@ -31,18 +31,13 @@ def match(patterns: Array, table: Array, seeds: Array, seed_patterns: Array) -> 
             if likeness[seed] > likeness[best]:
                 best = seed
         a, b = seeds[best, 0], seeds[best, 1]
+        longest, before_a, before_b = _LONGEST_STEP, 0.0, 0.0
         for _ in range(_STEPS):
-            aa = bb = 1e-12  # keeps the step finite along an angle that the probe does not sense
-            ab = pull_a = pull_b = 0.0
-            for hole in range(holes):
-                value, by_a, by_b = _bilinear(table, a, b, hole)
-                aa, ab, bb = aa + by_a * by_a, ab + by_a * by_b, bb + by_b * by_b
-                pull_a += by_a * (patterns[row, hole] - value)
-                pull_b += by_b * (patterns[row, hole] - value)
-            step_a = (bb * pull_a - ab * pull_b) / (aa * bb - ab * ab)
-            step_b = (aa * pull_b - ab * pull_a) / (aa * bb - ab * ab)
+            step_a, step_b = _step(patterns[row], table, a, b)
             length = max(abs(step_a), abs(step_b))
-            damping = _LONGEST_STEP / max(length, _LONGEST_STEP)
+            if step_a * before_a + step_b * before_b < 0:  # the last step overshot
+                longest /= 2
+            damping, before_a, before_b = longest / max(length, longest), step_a, step_b
             a = min(max(a + damping * step_a, 0.0), last)
             b = min(max(b + damping * step_b, 0.0), last)
             if length < _CONVERGED:
@@ -51,6 +46,29 @@ def match(patterns: Array, table: Array, seeds: Array, seed_patterns: Array) -> 
         for column in range(table.shape[2]):
             found[row, column] = _bilinear(table, a, b, column)[0]
     return places, found
+
+
+@kernel(fastmath=True)
+def _step(pattern: Array, table: Array, a: float, b: float) -> tuple[float, float]:
+    """Least squares for pattern ≈ scale × (c + ∂c/∂a step_a + ∂c/∂b step_b), with the scale eliminated.
+
+    Two letters name a dot product: of the pattern p, the table's c, and its slopes a and b.
+    """
+    cc = aa = bb = 1e-14  # keeps the step finite along an angle that the probe does not sense
+    ca = cb = ab = pc = pa = pb = 0.0
+    for hole in range(len(pattern)):
+        p = pattern[hole]
+        c, by_a, by_b = _bilinear(table, a, b, hole)
+        cc, ca, cb = cc + c * c, ca + c * by_a, cb + c * by_b
+        aa, ab, bb = aa + by_a * by_a, ab + by_a * by_b, bb + by_b * by_b
+        pc, pa, pb = pc + p * c, pa + p * by_a, pb + p * by_b
+    scale = pc / cc
+    aa, ab, bb = aa - ca * ca / cc, ab - ca * cb / cc, bb - cb * cb / cc
+    pa, pb = pa - scale * ca, pb - scale * cb
+    divisor = scale * (aa * bb - ab * ab)
+    if divisor <= 1e-200:
+        return 0.0, 0.0
+    return (bb * pa - ab * pb) / divisor, (aa * pb - ab * pa) / divisor
 
 
 @kernel(fastmath=True)

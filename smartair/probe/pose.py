@@ -26,7 +26,9 @@ class States(Block):
     orientation: Array  # (n, 4), quaternions x, y, z, w: the probe's frame to the tunnel's
     velocity: Array  # (n, 3)
     angular_velocity: Array  # (n, 3), rad/s
-    tracked: Mask  # false for the first pose and the first after a gap, whose rates are unknown and given as 0
+    tracked: (
+        Mask  # false for the first pose and the first after a gap, whose rates are unknown and given as 0
+    )
 
     def at(self, time: Array) -> "States":
         """Interpolate, to times no later than the last state. Where not `tracked`, the values are NaN."""
@@ -35,7 +37,9 @@ class States(Block):
         inside = (after > 0) & (after < len(self))
         tracked[inside] = self.tracked[after[inside]] & self.tracked[after[inside] - 1]
         used = self[max(after.min(initial=len(self)) - 1, 0) : after.max(initial=0) + 1]
-        turning = _product(np.column_stack([used.angular_velocity, np.zeros(len(used))]), used.orientation) / 2
+        turning = (
+            _product(np.column_stack([used.angular_velocity, np.zeros(len(used))]), used.orientation) / 2
+        )
         pose, rate = np.full((2, len(time), 7), np.nan)
         pose[tracked], rate[tracked] = _hermite(
             used.time,
@@ -70,7 +74,9 @@ class PoseFilter:
         if len(rows):
             self._time = time[-1]
             place, attitude = self._frames.tip(poses.position[rows], poses.orientation[rows])
-            estimates = self._filter(np.hstack([place, attitude.as_quat()]), np.minimum(step, MAX_GAP), tracked)
+            estimates = self._filter(
+                np.hstack([place, attitude.as_quat()]), np.minimum(step, MAX_GAP), tracked
+            )
         return _states(time, estimates[:, 0], estimates[:, 1], tracked)
 
     def _filter(self, measured: Array, step: Array, tracked: Mask) -> Array:

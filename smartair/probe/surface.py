@@ -44,8 +44,10 @@ def reach(angles: Array) -> Array:
     cones = np.hypot(*angles.T)
     radii = np.linspace(0, cones.max(), 256)
     rolls = np.arange(SECTORS) * 2 * np.pi / SECTORS
-    triangle = mesh.find_simplex(np.stack([np.outer(np.cos(rolls), radii), np.outer(np.sin(rolls), radii)], 2))
-    furthest: Array = (((triangle >= 0) & sound[triangle]) * radii).max(axis=1)
+    triangle = mesh.find_simplex(
+        np.stack([np.outer(np.cos(rolls), radii), np.outer(np.sin(rolls), radii)], 2)
+    )
+    furthest: Array = (((triangle >= 0) & sound[triangle]) * radii).max(axis=1) + radii[1] / 2
     np.maximum.at(furthest, sector(angles), cones)
     return furthest
 
@@ -67,7 +69,9 @@ def smooth(angles: Array, groups: list[Array], axis: Array) -> list[Array]:
     tables = []
     for values in groups:
         weights = modes @ _shrink(modes.T @ (design.T @ values), share, values)
-        tables.append(np.einsum("ia,jb,abk->ijk", basis, basis, weights.reshape(size, size, -1), optimize=True))
+        tables.append(
+            np.einsum("ia,jb,abk->ijk", basis, basis, weights.reshape(size, size, -1), optimize=True)
+        )
     return tables
 
 

@@ -60,11 +60,17 @@ class ModelProbe(_Probe):
         if self.holes == 3:
             yaw, pitch = np.radians(steps), np.zeros(len(steps))
         else:
-            rings = [(cone, np.arange(6 * ring) / (3 * ring) * np.pi) for ring, cone in enumerate(steps[16:], 1)]
-            angles = [np.radians(cone) * np.column_stack([np.cos(roll), np.sin(roll)]) for cone, roll in rings]
+            rings = [
+                (cone, np.arange(6 * ring) / (3 * ring) * np.pi) for ring, cone in enumerate(steps[16:], 1)
+            ]
+            angles = [
+                np.radians(cone) * np.column_stack([np.cos(roll), np.sin(roll)]) for cone, roll in rings
+            ]
             u, v, w = to_direction(np.vstack([[0, 0], *angles])).T
             yaw, pitch = np.arctan2(w, u), np.arcsin(v)
-        flow = speed * np.column_stack([np.cos(pitch) * np.cos(yaw), np.sin(pitch), np.cos(pitch) * np.sin(yaw)])
+        flow = speed * np.column_stack(
+            [np.cos(pitch) * np.cos(yaw), np.sin(pitch), np.cos(pitch) * np.sin(yaw)]
+        )
         pressures = self.pressures(flow, np.zeros(len(flow)), density)
         pressures += np.random.default_rng(0).normal(0, 0.03, pressures.shape)
         lines = [
