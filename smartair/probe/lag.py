@@ -107,7 +107,7 @@ class _Sweep:
         return sums / np.maximum(counts, 1e-9)[..., None], covered
 
     def mismatch(self, lag: float) -> Array:
-        """For each quantity, the mean square difference of its two profiles over the sum of their variances."""
+        """Each quantity's mean square difference between its profiles, over the sum of their variances."""
         profiles, covered = self.profiles(lag)
         if covered.sum() < _NODES / 4:
             return np.ones(self._values.shape[1])

@@ -12,7 +12,8 @@ from smartair.probe.clock import ClockFit
 
 BANDWIDTH = 2 * np.pi * 12  # rad/s; above what an arm or a hand does, whatever the rate of the poses
 MAX_GAP = 0.25  # s without a pose that is bridged
-_START = np.diag(BANDWIDTH ** np.array([1, 3, 5])) * [10, 100, 1]  # wide, so that the first poses decide
+SETTLING = 0.029  # s after the first pose, or a longer gap, before the rates are known
+_START = np.diag(BANDWIDTH ** np.array([1, 3, 5])) * [10, 1000, 100]  # wide, so that the first poses decide
 _POSITION = np.array([[1.0, 0.0, 0.0]])
 _MOTION, _MOTION_POWERS = np.array([[1, 1, 1 / 2], [0, 1, 1], [0, 0, 1]]), [[0, 1, 2], [0, 0, 1], [0, 0, 0]]
 _JERK, _JERK_POWERS = 1 / np.array([[20, 8, 6], [8, 3, 2], [6, 2, 1]]), [[5, 4, 3], [4, 3, 2], [3, 2, 1]]
@@ -26,9 +27,7 @@ class States(Block):
     orientation: Array  # (n, 4), quaternions x, y, z, w: the probe's frame to the tunnel's
     velocity: Array  # (n, 3)
     angular_velocity: Array  # (n, 3), rad/s
-    tracked: (
-        Mask  # false for the first pose and the first after a gap, whose rates are unknown and given as 0
-    )
+    tracked: Mask  # false just after the start and after a gap, when the rates are unknown and given as 0
 
     def at(self, time: Array) -> "States":
         """Interpolate, to times no later than the last state. Where not `tracked`, the values are NaN."""
@@ -62,24 +61,25 @@ class PoseFilter:
         self._clock = ClockFit()
         self._kalman = KalmanFilter(dim_x=3, dim_z=1)
         self._kalman.x = np.zeros((3, 7))
-        self._time = -np.inf
+        self._time = self._started = -np.inf
 
     def add(self, poses: Poses) -> States:
         """One state for each pose, but for those that are not finite or repeat a timestamp."""
         size = np.linalg.norm(poses.orientation, axis=1)
         poses = poses[np.isfinite(poses.position.sum(axis=1) + size) & (size > 0)]
         rows, time, step = self._clock.add(poses.time, poses.arrived)
-        tracked = np.maximum(step, np.diff(time, prepend=self._time)) <= MAX_GAP
+        follows = np.maximum(step, np.diff(time, prepend=self._time)) <= MAX_GAP
+        started = np.maximum.accumulate(np.where(follows, self._started, time))
+        tracked = time - started > SETTLING
         estimates = np.empty((0, 3, 7))
         if len(rows):
-            self._time = time[-1]
+            self._time, self._started = time[-1], started[-1]
             place, attitude = self._frames.tip(poses.position[rows], poses.orientation[rows])
-            estimates = self._filter(
-                np.hstack([place, attitude.as_quat()]), np.minimum(step, MAX_GAP), tracked
-            )
-        return _states(time, estimates[:, 0], estimates[:, 1], tracked)
+            measured = np.hstack([place, attitude.as_quat()])
+            estimates = self._filter(measured, np.minimum(step, MAX_GAP), follows)
+        return _states(time, estimates[:, 0], estimates[:, 1] * tracked[:, None], tracked)
 
-    def _filter(self, measured: Array, step: Array, tracked: Mask) -> Array:
+    def _filter(self, measured: Array, step: Array, follows: Mask) -> Array:
         # Only the ratio of the two noises matters. This one gives the same bandwidth at every rate.
         motion = _MOTION * step[:, None, None] ** _MOTION_POWERS
         jerk = _JERK * step[:, None, None] ** _JERK_POWERS * BANDWIDTH**6
@@ -87,7 +87,7 @@ class PoseFilter:
         for row, pose in enumerate(measured):
             if pose[3:] @ kalman.x[0, 3:] < 0:  # q and −q are the same attitude
                 pose[3:] *= -1
-            if tracked[row]:
+            if follows[row]:
                 kalman.predict(F=motion[row], Q=jerk[row])
                 kalman.update(pose, R=np.array([[1 / step[row]]]), H=_POSITION)
             else:

@@ -119,7 +119,7 @@ class TabulatedProbe(_Probe):
 def _rounded_tip(angles: Array, shape: Array) -> Array:
     """Potential flow round a sphere until it separates, for holes (holes, 4).
 
-    Each has the two angles of the flow that it faces, its coefficient then, and the fall with sin² from there.
+    Each has the angles of the flow that it faces, its coefficient then, and its fall with sin² from there.
     """
     cosine = (to_direction(angles) @ to_direction(shape[:, :2]).T).clip(-1, 1)
     attached = expit((SEPARATION - np.arccos(cosine)) / _TRANSITION)
