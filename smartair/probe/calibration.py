@@ -55,7 +55,7 @@ class Flow:
 
 
 def saturated(pressures: Array, full_scale: float | None) -> Mask:
-    return np.any(np.abs(pressures) >= SATURATION * (full_scale or np.inf), axis=1)
+    return np.asarray(np.any(np.abs(pressures) >= SATURATION * (full_scale or np.inf), axis=1))
 
 
 class Calibration:

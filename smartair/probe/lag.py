@@ -75,7 +75,7 @@ class _Sweep:
     """The valid samples taken under way, averaged down to a few thousand."""
 
     def __init__(self, samples: Samples) -> None:
-        placed = samples[np.isfinite(samples.position).all(axis=1)]
+        placed = samples[np.isfinite(samples.position[:, 0])]
         if placed.valid.sum() < 2 * _NODES:
             raise Refused(f"the sweep has only {placed.valid.sum()} valid samples")
         centred = placed.position - placed.position.mean(axis=0)

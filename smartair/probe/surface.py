@@ -10,7 +10,7 @@ from scipy import linalg, sparse
 from scipy.interpolate import BSpline, NdBSpline
 from scipy.spatial import Delaunay
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Index
 
 SECTORS = 360
 _SLIVER = np.cos(np.radians(130))
@@ -27,9 +27,10 @@ def to_direction(angles: Array) -> Array:
     return np.column_stack([np.cos(cone), angles * np.sinc(cone / np.pi)[:, None]])
 
 
-def sector(angles: Array) -> Array:
+def sector(angles: Array) -> Index:
     """Which of the equal sectors of roll each point is in."""
-    return np.rint(np.arctan2(angles[:, 1], angles[:, 0]) * SECTORS / (2 * np.pi)).astype(int) % SECTORS
+    turns = np.arctan2(angles[:, 1], angles[:, 0]) / (2 * np.pi)
+    return np.asarray(np.rint(turns * SECTORS) % SECTORS, dtype=np.intp)
 
 
 def reach(angles: Array) -> Array:
