@@ -164,7 +164,7 @@ class Calibration:
             return None
 
     def _covers(self, angles: Array) -> Mask:
-        return np.less_equal(np.hypot(angles[:, 0], angles[:, 1]), self._reach[surface.sector(angles)] + RIM)
+        return np.asarray(np.hypot(*angles.T) <= self._reach[surface.sector(angles)] + RIM)
 
     def _solve(self, pressures: Array, noise: float) -> tuple[Array, Array, Array, NDArray[np.uint8]]:
         measured = np.all(np.abs(pressures) < 1e12, axis=1)
