@@ -1,12 +1,11 @@
 """The paper's planner, and the two traverses that it is compared with."""
 
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
 from contextlib import suppress
-from functools import cached_property
 
 import numpy as np
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Mask
 from smartair.errors import BadInput, Refused
 from smartair.field.region import grid_points
 from smartair.motion.legs import Leg
@@ -14,13 +13,10 @@ from smartair.survey.planner import Brief, Progress, Situation
 
 DEFAULT_STATIONS = 11  # a tenth of each side apart
 MOST_STATIONS = 1_000_000
-TRIES = 16  # random places in each cell, of which one must be free
+TRIES = 64  # random places in each cell, of which one must be free
 TOUR_EVERY = 3  # legs
+FEWEST_TOURED = {1: 4, 2: 12, 3: 36}  # by the region's dimensions, before U may end the survey
 TOUR_STEP = 1.2207440846057596 ** -np.arange(1.0, 4.0)  # the golden ratio's kin in three dimensions
-
-
-def _largest_uncertainty(situation: Situation) -> float:
-    return float(situation.snapshot.cells.uncertainty.max())
 
 
 def _place(situation: Situation) -> int:
@@ -38,9 +34,9 @@ def _stations(brief: Brief) -> list[Array]:
     return axes
 
 
-def _serpentine(brief: Brief, axes: list[Array]) -> Array:
+def _serpentine(brief: Brief) -> Array:
     """(lines, stations, 3): lines along the longest side, each beginning beside the last one's end."""
-    order = np.argsort(brief.region.span, kind="stable")
+    axes, order = _stations(brief), np.argsort(brief.region.span, kind="stable")
     points = grid_points(axes).reshape(*map(len, axes), 3).transpose(*order, 3).copy()
     points[1::2] = points[1::2, ::-1]
     lines = points.reshape(-1, *points.shape[2:])
@@ -48,55 +44,72 @@ def _serpentine(brief: Brief, axes: list[Array]) -> Array:
     return lines
 
 
-class _Traverse:
+class _Traverse(ABC):
     """Visits its targets in order, then in reverse, and so on."""
 
-    def __init__(self, brief: Brief, targets: Array, dwell: float, ending: str) -> None:
-        if not len(targets):
-            raise BadInput("region: the probe can reach none of its points")
-        self._brief, self._targets, self._dwell, self._ending = brief, targets, dwell, ending
+    def __init__(self, brief: Brief, dwell: float, ending: str) -> None:
+        self._brief, self._dwell, self._ending = brief, dwell, ending
+        self._lines = _serpentine(brief)
+        self._course: tuple[Array, Array] | None = None
+
+    @abstractmethod
+    def _stops(self, free: Mask) -> Mask:
+        """Which of the (lines, stations) are targets."""
+
+    def next_leg(self, situation: Situation) -> Leg:
+        targets, _ = self._laid_out(situation)
+        last = len(targets) - 1
+        return self._leg(targets[last - abs(_place(situation) % max(1, 2 * last) - last)])
+
+    def progress(self, situation: Situation) -> Progress:
+        targets, seconds_after = self._laid_out(situation)
+        largest = float(situation.snapshot.cells.uncertainty.max())
+        if situation.flown >= len(targets):
+            return Progress(seconds_left=0.0, largest_uncertainty=largest, ending=self._ending)
+        left = self._seconds(targets[situation.flown] - situation.position) + seconds_after[situation.flown]
+        return Progress(seconds_left=float(left), largest_uncertainty=largest)
 
     def _leg(self, target: Array) -> Leg:
         return Leg(target.copy(), self._brief.max_speed, self._dwell)
 
-    def next_leg(self, situation: Situation) -> Leg:
-        last = len(self._targets) - 1
-        return self._leg(self._targets[last - abs(_place(situation) % max(1, 2 * last) - last)])
+    def _seconds(self, step: Array) -> float:
+        return self._leg(step).duration(np.zeros(3), self._brief.space.acceleration)
 
-    @cached_property
-    def _seconds_after(self) -> Array:
-        """From the end of each target's leg to the end of the first pass, detours aside."""
-        steps, each = np.unique(np.diff(self._targets, axis=0).round(9), axis=0, return_inverse=True)
-        seconds = [self._leg(step).duration(np.zeros(3), self._brief.space.acceleration) for step in steps]
-        return np.append(np.array(seconds)[each][::-1].cumsum()[::-1], 0.0)
+    def _laid_out(self, situation: Situation) -> tuple[Array, Array]:
+        """The targets, and the seconds from each to the end of the pass, detours aside.
 
-    def progress(self, situation: Situation) -> Progress:
-        largest = _largest_uncertainty(situation)
-        if situation.flown >= len(self._targets):
-            return Progress(seconds_left=0.0, largest_uncertainty=largest, ending=self._ending)
-        leg = self._leg(self._targets[situation.flown])
-        left = leg.duration(situation.position, self._brief.space.acceleration)
-        left += float(self._seconds_after[situation.flown])
-        return Progress(seconds_left=left, largest_uncertainty=largest)
+        What can be reached is the same from wherever the probe goes next, so it is found once.
+        """
+        if self._course is None:
+            free = self._brief.space.reachable(situation.start, self._lines.reshape(-1, 3))
+            if not free.any():
+                raise Refused("the probe can reach no point of the traverse")
+            targets = self._lines[self._stops(free.reshape(self._lines.shape[:2]))]
+            steps, each = np.unique(np.diff(targets, axis=0).round(9), axis=0, return_inverse=True)
+            seconds = np.array([self._seconds(step) for step in steps])[each.ravel()]
+            self._course = targets, np.append(seconds[::-1].cumsum()[::-1], 0.0)
+        return self._course
 
 
 class GridPlanner(_Traverse):
     """The steady traverse: a dwell at each point of a grid."""
 
     def __init__(self, brief: Brief) -> None:
-        points = _serpentine(brief, _stations(brief)).reshape(-1, 3)
-        super().__init__(brief, points[brief.space.contains(points)], brief.dwell, "The grid is complete.")
+        super().__init__(brief, brief.dwell, "The grid is complete.")
+
+    def _stops(self, free: Mask) -> Mask:
+        return free
 
 
 class RasterPlanner(_Traverse):
     """The moving traverse: the grid's lines, flown without a stop between the ends of each free stretch."""
 
     def __init__(self, brief: Brief) -> None:
-        lines = _serpentine(brief, _stations(brief))
-        free = brief.space.contains(lines.reshape(-1, 3)).reshape(lines.shape[:2])
+        super().__init__(brief, 0.0, "The raster is complete.")
+
+    def _stops(self, free: Mask) -> Mask:
         padded = np.pad(free, ((0, 0), (1, 1)))
-        ends = free & ~(padded[:, :-2] & padded[:, 2:])
-        super().__init__(brief, lines[ends], 0.0, "The raster is complete.")
+        return free & ~(padded[:, :-2] & padded[:, 2:])
 
 
 class PaperPlanner:
@@ -107,22 +120,23 @@ class PaperPlanner:
 
     def __init__(self, brief: Brief) -> None:
         self._brief = brief
-        self._fewest_legs = TOUR_EVERY * 4 * 3 ** (int(brief.region.free.sum()) - 1)
+        self._fewest_legs = TOUR_EVERY * FEWEST_TOURED[int(brief.region.free.sum())]
 
     def next_leg(self, situation: Situation) -> Leg:
         turn, step = divmod(_place(situation), TOUR_EVERY)
-        toured = self._leg_to(self._tour(turn), situation) if step == 0 else None
-        steered = (self._leg_to(places, situation) for _, places in self._ranked(situation))
-        standing = Leg(situation.start, self._brief.max_speed, self._brief.dwell)
-        return toured or next(filter(None, steered), standing)
+        if step == 0 and (leg := self._leg_to(self._tour(turn), situation)):
+            return leg
+        if worst := self._worst(situation):
+            return worst[1]
+        return Leg(situation.start, self._brief.max_speed, self._brief.dwell)
 
     def progress(self, situation: Situation) -> Progress:
-        threshold = self._brief.uncertainty
-        largest = next((uncertainty for uncertainty, _ in self._ranked(situation)), None)
+        if not (worst := self._worst(situation)):
+            return Progress(largest_uncertainty=float(situation.snapshot.cells.uncertainty.max()))
+        largest, threshold = worst[0], self._brief.uncertainty
         seen = situation.flown >= self._fewest_legs and situation.snapshot.valid_samples > 0
-        if seen and largest is not None and largest <= threshold:
-            return Progress(largest_uncertainty=largest, ending=f"The largest U is below {threshold:g}.")
-        return Progress(largest_uncertainty=largest)
+        ending = f"The largest U is below {threshold:g}." if seen and largest < threshold else None
+        return Progress(largest_uncertainty=largest, ending=ending)
 
     def _tour(self, turn: int) -> Array:
         """The next point of an evenly filling sequence, and some stand-ins should it not be free."""
@@ -132,15 +146,15 @@ class PaperPlanner:
         # Straight legs crowd the middle, so their ends are drawn towards the faces.
         return np.asarray(region.lower + region.span * np.sin(shares * np.pi / 2) ** 2)
 
-    def _ranked(self, situation: Situation) -> Iterator[tuple[float, Array]]:
-        """The U of each cell that the probe may enter, highest first, and random places in it."""
-        cells, region = situation.snapshot.cells, self._brief.region
+    def _worst(self, situation: Situation) -> tuple[float, Leg] | None:
+        """The highest U of a cell that the probe can reach, and a leg into that cell."""
+        cells = situation.snapshot.cells
         random = np.random.default_rng([self._brief.seed, _place(situation)])
         for cell in np.argsort(-cells.uncertainty):
-            places = cells.lower[cell] + random.random((TRIES, 3)) * (cells.upper[cell] - cells.lower[cell])
-            places = places.clip(region.lower, region.upper)
-            if self._brief.space.contains(places).any():
-                yield float(cells.uncertainty[cell]), places
+            places = random.uniform(cells.lower[cell], cells.upper[cell], (TRIES, 3))
+            if leg := self._leg_to(places, situation):
+                return float(cells.uncertainty[cell]), leg
+        return None
 
     def _leg_to(self, places: Array, situation: Situation) -> Leg | None:
         """To the first free place, unless no route leads there."""

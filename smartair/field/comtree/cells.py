@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from smartair.blocks import Array, Index
+from smartair.field.comtree.intake import Intake
 from smartair.field.comtree.nodes import Nodes, locate
-
-MOST_REJECTIONS = 4096
 
 
 @dataclass(frozen=True)
@@ -25,20 +24,7 @@ class Cells:
         return len(self.count)
 
 
-class Rejections:
-    """Where samples were rejected: every `stride`-th place, with the stride doubling as they gather."""
-
-    def __init__(self) -> None:
-        self.places, self.stride, self._count = np.zeros((0, 3)), 1, 0
-
-    def add(self, places: Array) -> None:
-        self.places = np.concatenate([self.places, places[-self._count % self.stride :: self.stride]])
-        self._count += len(places)
-        while len(self.places) > MOST_REJECTIONS:
-            self.places, self.stride = self.places[::2].copy(), 2 * self.stride
-
-
-def cells_of(nodes: Nodes, unfinished: tuple[Array, int], rejections: Rejections) -> Cells:
+def cells_of(nodes: Nodes, unfinished: tuple[Array, int], intake: Intake) -> Cells:
     """U = (1 - P) · MSE · V / N. N counts rejected samples too, so that every visit lowers it."""
     region, leaves = nodes.region, nodes.leaves
     records = nodes.records.take(leaves)
@@ -47,7 +33,7 @@ def cells_of(nodes: Nodes, unfinished: tuple[Array, int], rejections: Rejections
         return each * np.bincount(locate(nodes.records, places), minlength=nodes.used)[leaves]
 
     count = records["count"].astype(np.intp) + tally(*unfinished)
-    tried = np.maximum(count + tally(rejections.places, rejections.stride), 1)
+    tried = np.maximum(count + tally(intake.rejected, intake.stride), 1)
     error = nodes.squared_errors() @ nodes.targets.weights(nodes.variances())
     volume = (records["size"][:, region.free] / region.span[region.free]).prod(1)
     uncertainty = (1 - records["p_value"]) * error * volume / (tried / tried.sum())

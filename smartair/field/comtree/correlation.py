@@ -13,7 +13,7 @@ from smartair.compiled import kernel
 LENGTHS = np.unique(np.round(2 ** np.arange(0, 13, 1 / 12))).astype(np.intp)  # in samples
 FIRST_REVIEW, STRETCH = 2**8, 2**16  # samples
 FEWEST_TRIPLES = 12
-SHORTEST, LONGEST = 1.2, 4.5  # a block's length, over the length at which the rise ends
+SHORTEST, LONGEST = 2, 4.5  # a block's length, over the length at which the rise ends
 RISE = 0.05  # a smaller slope is no sign of memory
 LONGEST_WITHOUT_MEMORY = 0.01  # s; averaging white noise only saves room
 
@@ -97,7 +97,8 @@ def _best_length(lengths: Index, level: Array, step: float) -> int:
     if not len(flattening):
         quietest = lengths[np.argmin(level)]
         return int(min(quietest, max(3, LONGEST_WITHOUT_MEMORY / step)))
-    peak = halves[flattening[np.argmin(slope[flattening].clip(0))]]
+    flattest = max(0.0, slope[flattening].min())
+    peak = halves[flattening[np.argmax(slope[flattening] <= flattest + RISE)]]
     later = (lengths >= SHORTEST * peak) & (lengths <= LONGEST * peak)
     if not later.any():
         return int(lengths[-1])

@@ -4,23 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smartair.blocks import Array, Mask
+from smartair.blocks import Array
 from smartair.errors import BadInput
 from smartair.field.base import Field, Found
+from smartair.field.comtree.intake import limits
 from smartair.field.comtree.nodes import Records, locate
 from smartair.field.region import Region
 
 MEASURED = 16  # the squared Mahalanobis distance within which a leaf's samples lie
-
-
-def margin(region: Region) -> float:
-    """How far outside the region a point still counts: poses are noisy, and movers overshoot."""
-    return max(0.002, 0.01 * float(region.span.max()))
-
-
-def covers(region: Region, points: Array) -> Mask:
-    reach = region.span / 2 + margin(region)
-    return np.asarray((abs(points - (region.lower + region.upper) / 2) <= reach).all(1))
 
 
 def predict(models: Array, offsets: Array) -> Array:
@@ -49,7 +40,8 @@ class TreeField(Field):
 
     def evaluate(self, points: Array, phase: float | None) -> Found:
         _refuse(phase)
-        inside, pieces = covers(self.region, points), self.pieces
+        (lower, upper), pieces = limits(self.region), self.pieces
+        inside = ((points >= lower) & (points <= upper)).all(1)
         points = np.ascontiguousarray(points.clip(self.region.lower, self.region.upper))
         node = locate(self.nodes, points)
         leaf = np.cumsum(self.nodes["child"] == 0)[node] - 1

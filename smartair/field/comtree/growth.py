@@ -8,15 +8,15 @@ from smartair.field.comtree.nodes import FEWEST_TESTED, Nodes, halves
 
 SMALLEST_SHARE, SMALLEST_SIDE = 1 / 128, 0.0005  # of the region's side; m, as poses are no better
 MOST_TESTED = 5000  # rows: the limit of the Shapiro-Wilk approximation
-GROWTH, LONGEST_WAIT = 1.5, 20_000  # a leaf is tested again when its rows have grown by either
-REGROWTHS = [round(64 * GROWTH**step) for step in range(17)]  # in rows; later ones would stall the stream
+GROWTH, LONGEST_WAIT = 2, 20_000  # a leaf is tested again when its rows have grown by either
+REGROWTHS = [2**power for power in range(6, 14)]  # in rows; later ones would stall the stream
 
 
 class PaperGrowth:
     """Takes rows strictly in order, so that the tree does not depend on how they were batched."""
 
     significance, fewest_per_half = 1e-8, 1
-    aspect_ratio = 4  # of a cell's sides, each as a share of the region's
+    aspect_ratio = 8  # of a cell's sides, each as a share of the region's
 
     def __init__(self, nodes: Nodes) -> None:
         self.nodes = nodes
@@ -37,7 +37,8 @@ class PaperGrowth:
         node["due"] = max(FEWEST_TESTED, min(rows * GROWTH, rows + LONGEST_WAIT))
         if len(kept) < FEWEST_TESTED:
             return ()
-        models, errors, _ = linear.fit(nodes.moments[leaf][None], size[None], nodes.targets.components)
+        # As if the cell were tiny: a slope that the field would not trust is still no reason to split.
+        models, errors, _ = linear.fit(nodes.moments[leaf][None], size[None] / 1000, nodes.targets.components)
         tested = nodes.rows(kept[:: 1 + (len(kept) - 1) // MOST_TESTED])
         columns = linear.residuals(tested, node["centre"], models[0], errors[0])
         nodes.noise[leaf] = statistics.noise(columns[3:])

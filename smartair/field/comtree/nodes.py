@@ -17,6 +17,11 @@ from smartair.field.region import Region
 MOST_LEAVES = 4096
 RING = 2**19  # rows kept for tests and splits
 FEWEST_TESTED = 20  # rows: five to each cell of the smallest contingency table
+AHEAD = 256  # rows put in the ring at a time, and so not counted on at its old end
+NEVER = 2**62
+OCTANTS_OF_HALVES = np.array(
+    [[o for o in range(8) if o >> a & 1 == side] for a in range(3) for side in (0, 1)]
+)
 
 Records = NDArray[Any]
 NODE = np.dtype(
@@ -45,8 +50,7 @@ class Storage(NamedTuple):
 
 
 @kernel()
-def _leaf(nodes: Records, x: float, y: float, z: float) -> int:
-    at = 0
+def _leaf(nodes: Records, at: int, x: float, y: float, z: float) -> int:
     while nodes[at]["child"]:
         axis = nodes[at]["axis"]
         at = nodes[at]["child"] + ((x, y, z)[axis] >= nodes[at]["centre"][axis])
@@ -58,46 +62,49 @@ def locate(nodes: Records, points: Array) -> Index:
     """The leaf of each point."""
     leaves = np.zeros(len(points), np.intp)
     for i in range(len(points)):
-        leaves[i] = _leaf(nodes, points[i, 0], points[i, 1], points[i, 2])
+        leaves[i] = _leaf(nodes, 0, points[i, 0], points[i, 1], points[i, 2])
     return leaves
 
 
-@kernel()
-def _accumulate(sums: Array, row: Array, centre: Array, terms: Array) -> None:
-    """Add a row to moments about `centre`. `terms` is room to work in."""
-    for a in range(len(row)):
-        terms[a] = 1.0 if a == 0 else row[a] - centre[a - 1] if a < 4 else row[a]
-    for a in range(len(row)):
-        for b in range(len(row)):
-            sums[a, b] += row[0] * terms[a] * terms[b]
+@kernel(fastmath=True)
+def _accumulate(moments: Array, at: int, weight: float, terms: Array) -> None:
+    for a in range(len(terms)):
+        factor = weight * terms[a]
+        for b in range(len(terms)):
+            moments[at, a, b] += factor * terms[b]
 
 
 @kernel()
-def _enter(storage: Storage, serial: int, terms: Array) -> int:
+def _enter(storage: Storage, serials: Index, root: int) -> tuple[int, int]:
+    """Give rows of the ring to their leaves below `root`. Returns how many, and a leaf that is due or -1."""
     nodes, moments, extremes, ring, earlier = storage
-    row = ring[serial % RING]
-    at = _leaf(nodes, row[1], row[2], row[3])
-    node = nodes[at]
-    _accumulate(moments[at], row, node["centre"], terms)
-    for k in range(len(row) - 4):
-        extremes[at, 0, k] = min(extremes[at, 0, k], row[4 + k]) if node["rows"] else row[4 + k]
-        extremes[at, 1, k] = max(extremes[at, 1, k], row[4 + k]) if node["rows"] else row[4 + k]
-    earlier[serial % RING], node["last"] = node["last"], serial
-    node["rows"] += 1
-    node["count"] += row[0]
-    return at
+    terms = np.ones(ring.shape[1])
+    for i in range(len(serials)):
+        row = serials[i] % RING
+        at = _leaf(nodes, root, ring[row, 1], ring[row, 2], ring[row, 3])
+        node = nodes[at]
+        for a in range(3):
+            terms[1 + a] = ring[row, 1 + a] - node["centre"][a]
+        for k in range(len(terms) - 4):
+            terms[4 + k] = value = ring[row, 4 + k]
+            extremes[at, 0, k] = min(extremes[at, 0, k], value) if node["rows"] else value
+            extremes[at, 1, k] = max(extremes[at, 1, k], value) if node["rows"] else value
+        _accumulate(moments, at, ring[row, 0], terms)
+        earlier[row], node["last"] = node["last"], serials[i]
+        node["rows"] += 1
+        node["count"] += ring[row, 0]
+        if node["rows"] >= node["due"]:
+            return i + 1, at
+    return len(serials), -1
 
 
 @kernel()
 def _pour(storage: Storage, serial: int, rows: Array) -> tuple[int, int]:
-    nodes, ring, terms = storage.records, storage.ring, np.zeros(rows.shape[1])
+    ring = storage.ring
     for i in range(len(rows)):
         for column in range(rows.shape[1]):
             ring[(serial + i) % RING, column] = rows[i, column]
-        at = _enter(storage, serial + i, terms)
-        if nodes[at]["rows"] >= nodes[at]["due"]:
-            return i + 1, at
-    return len(rows), -1
+    return _enter(storage, np.arange(serial, serial + len(rows)), 0)
 
 
 @kernel()
@@ -112,17 +119,16 @@ def _chain(nodes: Records, earlier: Index, at: int, oldest: int) -> Index:
 
 @kernel()
 def _split(storage: Storage, at: int, axis: int, child: int, kept: Index) -> None:
-    nodes, terms = storage.records, np.zeros(storage.ring.shape[1])
+    nodes = storage.records
     node = nodes[at]
     node["axis"], node["child"] = axis, child
     for side in range(2):
         half = nodes[child + side]
-        half["parent"], half["last"], half["due"] = at, -1, FEWEST_TESTED
+        half["parent"], half["last"], half["due"] = at, -1, NEVER  # its first test sets it
         for a in range(3):
             half["size"][a] = node["size"][a] / 2 if a == axis else node["size"][a]
             half["centre"][a] = node["centre"][a] + (side - 0.5) * (node["size"][a] - half["size"][a])
-    for serial in kept:
-        _enter(storage, serial, terms)
+    _enter(storage, kept, at)
     # Samples that have left the ring are shared as the others are.
     low, high = nodes[child], nodes[child + 1]
     low["count"] = np.rint(node["count"] * low["count"] / (low["count"] + high["count"]))
@@ -130,17 +136,19 @@ def _split(storage: Storage, at: int, axis: int, child: int, kept: Index) -> Non
 
 
 @kernel()
-def halves(columns: Array) -> Array:
-    """The moments of both halves along each axis, (6, ...), of (x, y, z, residuals...) by rows."""
+def _octants(columns: Array) -> Array:
     width = len(columns) + 1
-    moments, row, terms = np.zeros((6, width, width)), np.ones(width), np.zeros(width)
-    origin = np.zeros(3)
+    moments, terms = np.zeros((8, width, width)), np.ones(width)
     for i in range(columns.shape[1]):
         for column in range(1, width):
-            row[column] = columns[column - 1, i]
-        for axis in range(3):
-            _accumulate(moments[2 * axis + (row[1 + axis] >= 0)], row, origin, terms)
+            terms[column] = columns[column - 1, i]
+        _accumulate(moments, (terms[1] >= 0) + 2 * (terms[2] >= 0) + 4 * (terms[3] >= 0), 1.0, terms)
     return moments
+
+
+def halves(columns: Array) -> Array:
+    """The moments of both halves along each axis, (6, ...), of (x, y, z, residuals...) by rows."""
+    return np.asarray(_octants(columns)[OCTANTS_OF_HALVES].sum(1))
 
 
 class Nodes:
@@ -178,13 +186,13 @@ class Nodes:
 
     def pour(self, rows: Array) -> tuple[int, int]:
         """Take rows until a leaf is due for its tests. Returns how many, and that leaf or -1."""
-        taken, due = _pour(self._storage, self.serial, rows)
+        taken, due = _pour(self._storage, self.serial, rows[:AHEAD])
         self.serial += taken
         return taken, due
 
     def kept(self, leaf: int) -> Index:
         """The serial numbers of the leaf's rows in the ring, oldest first."""
-        return _chain(self.records, self._earlier, leaf, max(0, self.serial - RING))
+        return _chain(self.records, self._earlier, leaf, max(0, self.serial + AHEAD - RING))
 
     def rows(self, serials: Index) -> Array:
         return self._ring.take(serials % RING, 0)

@@ -12,6 +12,7 @@ class Targets:
     def __init__(self, region: Region, names: tuple[str, ...], origin: Array) -> None:
         self.names, self.origin = names, origin
         self.is_velocity = np.isin(names, VELOCITY)
+        self._pool = np.maximum(np.eye(len(names)), np.outer(self.is_velocity, self.is_velocity))
         needed = [name if free else None for name, free in zip(VELOCITY, region.free, strict=True)]
         tied = region.solenoidal and all(name in names for name in needed if name)
         # The target that is the velocity along each axis, or -1 where continuity has no say.
@@ -22,6 +23,5 @@ class Targets:
 
         The velocity counts as one vector, so that a component that holds only noise counts for little.
         """
-        pooled = np.where(self.is_velocity, variances[self.is_velocity].sum(), variances)
-        weights = np.divide(1, pooled, out=np.zeros_like(pooled), where=pooled > 0)
+        weights = np.array([1 / pooled if pooled > 0 else 0.0 for pooled in self._pool @ variances])
         return np.asarray(weights / max(1.0, weights @ variances))

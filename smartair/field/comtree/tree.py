@@ -6,11 +6,12 @@ from smartair.blocks import Array, Samples
 from smartair.errors import BadInput
 from smartair.field.base import Field
 from smartair.field.comtree.averaging import Averager
-from smartair.field.comtree.cells import Cells, Rejections, cells_of
+from smartair.field.comtree.cells import Cells, cells_of
 from smartair.field.comtree.correlation import Correlation
-from smartair.field.comtree.field import EmptyField, covers
+from smartair.field.comtree.field import EmptyField
 from smartair.field.comtree.finish import field_of
 from smartair.field.comtree.growth import BlockGrowth, PaperGrowth
+from smartair.field.comtree.intake import Intake
 from smartair.field.comtree.nodes import Nodes
 from smartair.field.comtree.targets import Targets
 from smartair.field.region import Region
@@ -28,7 +29,7 @@ class COMTree:
 
     def __init__(self, region: Region, independent: bool = False) -> None:
         self.region, self._independent = region, independent
-        self._rejections = Rejections()
+        self._intake = Intake(region)
         self._learner: _Learner | None = None
 
     @property
@@ -38,28 +39,21 @@ class COMTree:
 
     def add(self, samples: Samples) -> None:
         names = self._learner.targets.names if self._learner else tuple(samples.values)
-        inside, valid = covers(self.region, samples.position), samples.valid
-        if names and valid.any():
-            if set(names) != samples.values.keys():
-                raise BadInput(
-                    f"samples hold {sorted(samples.values)}, but earlier ones held {sorted(names)}"
-                )
-            places = np.where(self.region.free, samples.position, self.region.lower)
-            rows = np.column_stack([samples.time, places, *(samples.values[name] for name in names)])
-            valid &= np.isfinite(rows).all(1)
-            if len(rows := rows[valid & inside]):
-                self._learner = self._learner or _Learner(
-                    self.region, Targets(self.region, names, rows[0, 4:].copy()), self._independent
-                )
-                self._learner.add(rows)
-        if not valid.all():
-            self._rejections.add(samples.position[inside & ~valid])
+        if not len(samples) or not names:
+            return
+        if set(names) != samples.values.keys():
+            raise BadInput(f"samples hold {sorted(samples.values)}, but earlier ones held {sorted(names)}")
+        if len(rows := self._intake.rows(samples, names)):
+            if self._learner is None:
+                targets = Targets(self.region, names, rows[0, 4:].copy())
+                self._learner = _Learner(self.region, targets, self._independent)
+            self._learner.add(rows)
 
     def cells(self) -> Cells:
         if self._learner is None:
             lower, upper = np.array([[self.region.lower], [self.region.upper]])
             return Cells(lower, upper, count=np.zeros(1, np.intp), uncertainty=np.ones(1))
-        return cells_of(self._learner.growth.nodes, self._learner.averager.unfinished, self._rejections)
+        return cells_of(self._learner.growth.nodes, self._learner.averager.unfinished, self._intake)
 
     def field(self) -> Field:
         if self._learner is None:
@@ -90,8 +84,8 @@ class _Learner:
                 self._average_over(seconds, self._correlation.everything)
 
     def _average_over(self, seconds: float, everything: Array | None) -> None:
-        if everything is None:
+        if everything is None or 2 / 3 * seconds <= self.averager.seconds <= 1.5 * seconds:
             self.averager.seconds = seconds
-        elif not np.isclose(seconds, self.averager.seconds, rtol=0.02):
+        else:
             self._start(seconds)  # blocks of the wrong length are undone while they still can be
             self.growth.add(self.averager.add(everything))
