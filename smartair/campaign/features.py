@@ -1,147 +1,114 @@
-"""How the default learner describes an experiment, and the kernel that compares two descriptions."""
+"""How the default learner describes an experiment: its inputs, and what a probe may feel of its terrain."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from smartair.campaign.gaussian import squared_gaps
 from smartair.campaign.inputs import numbers
 from smartair.campaign.terrain import Array
 from smartair.errors import BadInput
 
-O = dict(bands=6, theta="far", rel=1)
+BANDS = 6
 
 
 @dataclass(frozen=True)
 class Term:
-    """One part of the kernel: linear in some columns of the features, or a Matérn function of them."""
+    """One way in which the profile may depend on an experiment. The data decide how much it does."""
 
-    columns: slice
-    curved: bool
     share: float  # of the signal's variance, before any data
+    curved: bool = False  # any smooth function of its features, or else a linear one
 
 
 class Features:
+    """Turns inputs (n, d) into features (n, columns), of which each term owns a slice."""
+
     def __init__(
         self, pool: Array, terrain: Callable[[Array], Array] | None, benchmark: Array | None
     ) -> None:
         self._terrain = terrain
         self._centre, self._spread = pool.mean(axis=0), pool.std(axis=0)
-        rows = self._rows(pool)
-        self.benchmark = None
-        if rows is not None:
-            self._level = rows.mean(axis=0) if benchmark is None else benchmark + np.zeros(rows.shape[1])
-            self._footprints = [
-                _footprint(rows.shape[1], *shape) for shape in O.get("fp", ((0.7, 0.17), (0.2, 0.04)))
-            ]
-            self._bands = _bands(rows.shape[1])
-        blocks = self._blocks(pool, rows)
-        self._scales = np.concatenate(
-            [np.full(b.shape[1], np.sqrt(np.mean(np.sum(b**2, axis=1))) or 1) for b, _, _ in blocks]
-        )
-        ends = np.cumsum([b.shape[1] for b, _, _ in blocks])
-        self.terms = [Term(slice(e - b.shape[1], e), c, s) for e, (b, c, s) in zip(ends, blocks)]
-        if rows is not None and benchmark is not None:
-            theta = self._centre + 1e3 * self._spread
-            if O["theta"] == "fit":
-                u = rows - rows.mean(0)
-                g = u.T @ u
-                theta = self._centre + (self._level - rows.mean(0)) @ np.linalg.solve(
-                    g + 1e-6 * np.trace(g) * np.eye(len(g)), u.T @ (pool - self._centre)
-                )
-            self.benchmark = (
-                np.hstack([b for b, _, _ in self._blocks(theta[None], self._level[None])]) / self._scales
-            )
+        standard, rows = self.describe(pool)
+        if terrain is None:
+            benchmark = None
+        else:
+            count = rows.shape[1]
+            if benchmark is not None and benchmark.shape not in ((), (count,)):
+                raise BadInput(f"benchmark_height: needs one value or {count}, not shape {benchmark.shape}")
+            self._level = rows.mean(axis=0) if benchmark is None else np.full(count, benchmark)
+            self._broad, self._fine = _footprints(count, 1.0, 1.0), _footprints(count, 0.3, 0.35)
+            self._bands = _bands(count)
+
+        terms, blocks = zip(*self._blocks(standard, rows), strict=True)
+        widths = [block.shape[1] for block in blocks]
+        self.terms: tuple[Term, ...] = terms
+        self.slices = [slice(end - width, end) for end, width in zip(np.cumsum(widths), widths, strict=True)]
+        self._scales = np.repeat([np.sqrt(np.sum(block**2) / len(block)) or 1 for block in blocks], widths)
+
+        self.benchmark: Array | None = None  # its features (1, columns), where its terrain is known
+        if benchmark is not None:
+            # The benchmark need not be in the space. It gets the inputs that a regression gives its terrain.
+            usual = rows.mean(axis=0)
+            inputs = (self._level - usual) @ np.linalg.lstsq(rows - usual, standard, rcond=1e-3)[0]
+            self.benchmark = self._joined(inputs[None], self._level[None])
 
     def __call__(self, thetas: Array) -> Array:
-        return np.hstack([block for block, _, _ in self._blocks(thetas, self._rows(thetas))]) / self._scales
+        return self._joined(*self.describe(thetas))
 
-    def _rows(self, thetas: Array) -> Array | None:
-        if self._terrain is None:
-            return None
-        rows = numbers("terrain", self._terrain(thetas.copy()))
-        if rows.ndim != 2 or len(rows) != len(thetas) or not rows.size:
-            raise BadInput(
-                f"terrain: must turn inputs {thetas.shape} into ({len(thetas)}, rows), not {rows.shape}"
-            )
-        return rows
-
-    def _blocks(self, thetas: Array, rows: Array | None) -> list[tuple[Array, bool, float]]:
+    def describe(self, thetas: Array) -> tuple[Array, Array]:
+        """The inputs in standard deviations from their means, and the row heights (none without a terrain)."""
         standard = (thetas - self._centre) / self._spread
-        if rows is None:
-            return [(standard, False, 0.5), (standard, True, 0.3)]
+        if self._terrain is None:
+            return standard, np.empty((len(thetas), 0))
+        rows = numbers("terrain", self._terrain(thetas.copy()))
+        if rows.ndim != 2 or len(rows) != len(thetas) or not rows.shape[1]:
+            raise BadInput(f"terrain: must turn inputs (n, d) into heights (n, rows), and gave {rows.shape}")
+        return standard, rows
+
+    def _joined(self, standard: Array, rows: Array) -> Array:
+        joined: Array = np.hstack([block for _, block in self._blocks(standard, rows)]) / self._scales
+        return joined
+
+    def _blocks(self, standard: Array, rows: Array) -> list[tuple[Term, Array]]:
+        if self._terrain is None:
+            return [(Term(0.5), standard), (Term(0.3, curved=True), standard)]
         rise = rows - self._level
         steps = np.diff(rise, axis=1, prepend=rise[:, :1])
-        s = lambda k, d: O.get(k, d)
-        fp = self._footprints
-        blocks = [(rise @ f, False, s("lin", 0.5)) for f in fp]
-        blocks += [
-            (rise**2 @ fp[0], False, s("sq0", 0.03)),
-            (rise**2 @ fp[1], False, s("sq1", 0.03)),
-            (abs(rise) @ fp[0], False, s("ab", 0.01)),
-            (abs(steps) @ fp[0], False, s("st", 0.01)),
-            (steps**2 @ fp[0], False, s("st2", 0)),
-            (rise @ self._bands, True, s("mb", 0.03)),
-            (np.sqrt(rise**2 @ self._bands), True, s("ms", 0)),
-            (np.hstack([rise @ self._bands, np.sqrt(rise**2 @ self._bands)]), True, s("mbs", 0)),
-            (standard, True, s("mt", 0.01)),
+        banded = np.hstack([rise @ self._bands, np.sqrt(rise**2 @ self._bands)])
+        return [
+            (Term(0.5), rise @ self._broad),
+            (Term(0.5), rise @ self._fine),
+            (Term(0.01), rise**2 @ self._broad),  # drag is not linear in height
+            (Term(0.01), rise**2 @ self._fine),
+            (Term(0.01), abs(steps) @ self._broad),  # steps shed turbulence, and shelter what follows
+            (Term(0.01), steps**2 @ self._broad),
+            (Term(0.03, curved=True), banded),
+            (Term(0.02, curved=True), standard),  # whatever the row heights do not tell
         ]
-        return [b for b in blocks if b[2]]
 
 
-@dataclass(frozen=True)
-class SumKernel:
-    """For each output, its own weighted sum of a constant and the terms."""
-
-    terms: list[Term]
-    amplitudes: Array  # (outputs, 1 + terms)
-    lengths: Array  # for each column of the features; 1 where the term is linear
-
-    def __call__(self, left: Array, right: Array) -> Array:
-        left, right = left / self.lengths, right / self.lengths
-        parts = np.ones((1 + len(self.terms), len(left), len(right)))
-        for part, term in zip(parts[1:], self.terms, strict=True):
-            a, b = left[:, term.columns], right[:, term.columns]
-            part[:] = matern(squared_gaps(a, b)) if term.curved else a @ b.T
-        return np.tensordot(self.amplitudes, parts, 1)
-
-    def variance(self, points: Array) -> Array:
-        ones = np.ones(len(points))
-        parts = [ones if term.curved else np.sum(points[:, term.columns] ** 2, axis=1) for term in self.terms]
-        return self.amplitudes @ np.array([ones, *parts])
+def _upstream(rows: int) -> Array:
+    """Each row's distance from the downstream end, as a share of the fetch."""
+    return (np.arange(rows, 0, -1, dtype=float) - 0.5) / rows
 
 
-def matern(squared_gap: Array) -> Array:
-    reach = np.sqrt(5 * squared_gap)
-    return (1 + reach + 5 / 3 * squared_gap) * np.exp(-reach)
+def _footprints(rows: int, reach: float, detail: float) -> Array:
+    """A basis for the weight that a probe gives to each row.
 
-
-def matern_slope(squared_gap: Array) -> Array:
-    reach = np.sqrt(5 * squared_gap)
-    return -5 / 6 * (1 + reach) * np.exp(-reach)
-
-
-def _footprint(rows: int, reach: float, detail: float) -> Array:
-    """A basis for the weight that a probe gives to each row. Both lengths are shares of the fetch."""
-    upstream = (np.arange(rows)[::-1] + 0.5) / rows
-    fading = np.exp(-upstream / reach)
-    if detail < 0:
-        place = np.log(upstream + O.get("off", 0.05))
-    else:
-        place = upstream
-    variances, shapes = np.linalg.eigh(
-        np.outer(fading, fading) * np.exp(-0.5 * ((place - place[:, None]) / detail) ** 2)
-    )
+    The weights fade over `reach`, and vary over `detail` in the logarithm of distance, since turbulence
+    blurs what lies far upstream.
+    """
+    fading, place = np.exp(-_upstream(rows) / reach), np.log(_upstream(rows) + 0.05)
+    likeness = np.exp(-0.5 * ((place - place[:, None]) / detail) ** 2)
+    variances, shapes = np.linalg.eigh(np.outer(fading, fading) * likeness)
     kept = variances > 1e-4 * variances[-1]
-    return shapes[:, kept] * np.sqrt(variances[kept])
+    basis: Array = shapes[:, kept] * np.sqrt(variances[kept])
+    return basis
 
 
 def _bands(rows: int) -> Array:
     """Weights that average the rows over overlapping bands, which widen upstream."""
-    place = np.sqrt((np.arange(rows)[::-1] + 0.5) / rows)
-    count = O["bands"]
-    weights = np.exp(
-        -0.5 * ((place[:, None] - (np.arange(count) + 0.5) / count) * count / O.get("bw", 0.6)) ** 2
-    )
-    return weights / weights.sum(axis=0)
+    place = BANDS * np.sqrt(_upstream(rows))
+    weights = np.exp(-0.5 * ((place[:, None] - np.arange(BANDS) - 0.5) / 0.6) ** 2)
+    bands: Array = weights / weights.sum(axis=0)
+    return bands

@@ -6,8 +6,11 @@ from typing import Protocol
 import numpy as np
 from scipy import linalg, optimize
 from scipy.linalg import lapack
+from scipy.spatial import distance
 
 from smartair.campaign.terrain import Array
+
+JITTER = 1e-11  # raises a Gram matrix's diagonal, so that rounding cannot swamp a tiny noise
 
 
 class Kernel(Protocol):
@@ -24,7 +27,7 @@ class Process:
     def __init__(self, kernel: Kernel, points: Array, values: Array, noise: Array) -> None:
         self.kernel, self.points = kernel, points
         gram = kernel(points, points) + noise[:, :, None] * np.eye(len(points))
-        self.whitener = np.array([lapack.dtrtri(root, lower=True)[0] for root in np.linalg.cholesky(gram)])
+        self.whitener = np.array([lapack.dtrtri(_root(each), lower=True)[0] for each in gram])
         self.weights = self.whitener.mT @ (self.whitener @ values[:, :, None])
 
     def mean(self, points: Array) -> Array:
@@ -53,7 +56,7 @@ class Process:
 
 def surprise(gram: Array, values: Array) -> tuple[float, Array]:
     """The negative log likelihood of one output, and its gradient with respect to the Gram matrix."""
-    root = linalg.cholesky(gram, lower=True, check_finite=False)
+    root = _root(gram)
     lower = lapack.dpotri(root, lower=True)[0]
     precision = lower + lower.T
     np.fill_diagonal(precision, lower.diagonal())
@@ -67,10 +70,7 @@ def most_probable(
     """The posterior mode of parameters whose prior is `mean + root @ standard normal`."""
 
     def posterior(standard: Array) -> tuple[float, Array]:
-        try:
-            value, gradient = cost(mean + root @ standard)
-        except linalg.LinAlgError:  # a trial step went so far that rounding swamps the noise
-            return 1e12, standard
+        value, gradient = cost(mean + root @ standard)
         return value + standard @ standard / 2, root.T @ gradient + standard
 
     start = np.zeros(root.shape[1])
@@ -80,9 +80,16 @@ def most_probable(
     return mode
 
 
+def _root(gram: Array) -> Array:
+    raised = gram.copy()
+    np.fill_diagonal(raised, gram.diagonal() * (1 + JITTER))
+    root: Array = linalg.cholesky(raised, lower=True, overwrite_a=True, check_finite=False)
+    return root
+
+
 def squared_gaps(left: Array, right: Array) -> Array:
-    gaps: Array = np.sum(left**2, axis=1)[:, None] + np.sum(right**2, axis=1) - 2 * left @ right.T
-    return np.maximum(gaps, 0, out=gaps)
+    gaps: Array = distance.cdist(left, right, "sqeuclidean")
+    return gaps
 
 
 def stretch_gradient(points: Array, by_squared_gap: Array) -> Array:

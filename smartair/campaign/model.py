@@ -10,6 +10,19 @@ from smartair.campaign.terrain import Array
 
 
 @dataclass(frozen=True)
+class Data:
+    """What a model learns from. Profiles are given as offsets from the mean of the benchmark."""
+
+    repeats: Array  # (repeats, heights)
+    thetas: Array  # (experiments, d)
+    offsets: Array  # (experiments, heights)
+
+    @property
+    def distances(self) -> Array:
+        return np.sqrt(np.sum(self.offsets**2, axis=1))
+
+
+@dataclass(frozen=True)
 class Belief:
     """About the expected distance at each of some points."""
 

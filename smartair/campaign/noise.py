@@ -26,14 +26,14 @@ def mean_length(square: Array, variance: Array) -> Array:
     return length
 
 
-def noise_covariance(scatter: Array, freedom: float) -> Array:
-    """The sample covariance, shrunk towards a regular one by as much as the evidence favours.
+def noise_covariance(centred: Array) -> Array:
+    """The covariance of centred repeats, shrunk towards a regular one by as much as the evidence favours.
 
     A few dozen repeats cannot fix every correlation between heights, but they do show how much of the
     noise is independent, shared by neighbours or shared by all.
     """
-    size = len(scatter)
-    scatter = scatter + np.diag(np.maximum(QUIETEST * np.trace(scatter) / size - np.diag(scatter), 0))
+    scatter, freedom, size = centred.T @ centred, len(centred) - 1, centred.shape[1]
+    scatter += np.diag(np.maximum(QUIETEST * np.trace(scatter) / size - np.diag(scatter), 0))
     sample = scatter / freedom
     regular = regular_part(sample, _deviations(np.diag(sample), freedom), np.zeros_like(sample))
 
@@ -68,7 +68,7 @@ def regular_part(sample: Array, deviations: Array, known: Array) -> Array:
         precision = np.linalg.inv(known + (weights @ flat).reshape(size, size))
         gain = (flat @ (precision @ sample @ precision).ravel()) / (flat @ precision.ravel())
         weights *= np.sqrt(gain.clip(0))
-        weights[0] = max(weights[0], QUIETEST)
+        weights[0] = max(weights[0], QUIETEST, 1e-9 * weights.sum())  # keeps the mixture invertible
     mixture: Array = (weights @ flat).reshape(size, size)
     return mixture
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from smartair.campaign.gaussian import Process, most_probable, squared_gaps, stretch_gradient, surprise
-from smartair.campaign.model import Belief
+from smartair.campaign.model import Belief, Data
 from smartair.campaign.terrain import Array
 
 NODES = 128  # of the quadrature over each input
@@ -25,10 +25,11 @@ class DistanceKernel:
     lengths: Array
 
     @classmethod
-    def tuned(cls, thetas: Array, distances: Array, spreads: Array) -> "DistanceKernel":
+    def tuned(cls, data: Data, spreads: Array) -> "DistanceKernel":
         """The likeliest kernel, under priors wide enough only to keep it finite."""
+        distances = data.distances
         size = max(float(np.mean((distances - 1) ** 2)), 0.01)
-        centred = thetas - thetas.mean(axis=0)
+        centred = data.thetas - data.thetas.mean(axis=0)
 
         def cost(logs: Array) -> tuple[float, Array]:
             signal, noise, points = np.exp(logs[0]), np.exp(logs[1]), centred / np.exp(logs[2:])
@@ -42,7 +43,7 @@ class DistanceKernel:
         return cls(4 * size, best[0], best[1], best[2:])
 
     def __call__(self, left: Array, right: Array) -> Array:
-        gaps = squared_gaps((left - right[0]) / self.lengths, (right - right[0]) / self.lengths)
+        gaps = squared_gaps(left / self.lengths, right / self.lengths)
         return self.constant + self.signal * np.exp(-gaps[None] / 2)
 
     def variance(self, points: Array) -> Array:
@@ -52,9 +53,10 @@ class DistanceKernel:
 class DistanceModel:
     """A Gaussian process on the paper's performance function, the distance less the threshold."""
 
-    def __init__(self, kernel: DistanceKernel, thetas: Array, distances: Array) -> None:
-        self._kernel, self._thetas = kernel, thetas
-        self._process = Process(kernel, thetas, distances[None] - 1, np.full((1, len(thetas)), kernel.noise))
+    def __init__(self, kernel: DistanceKernel, data: Data) -> None:
+        self._kernel, self._thetas = kernel, data.thetas
+        performance = data.distances[None] - 1
+        self._process = Process(kernel, data.thetas, performance, np.full_like(performance, kernel.noise))
 
     def belief(self, thetas: Array) -> Belief:
         (mean,), (variance,) = self._process.moments(thetas)
@@ -106,10 +108,8 @@ class DistanceModel:
         return effects
 
     def _nearest(self, pool: Array) -> Array:
-        centre, spread = pool.mean(axis=0), pool.std(axis=0)
-        nearest: Array = squared_gaps((pool - centre) / spread, (self._thetas - centre) / spread).argmin(
-            axis=1
-        )
+        spread = pool.std(axis=0)
+        nearest: Array = squared_gaps(pool / spread, self._thetas / spread).argmin(axis=1)
         return nearest
 
 

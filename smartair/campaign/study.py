@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import cache
 from numbers import Integral
 from typing import Any
@@ -15,8 +15,10 @@ from threadpoolctl import ThreadpoolController
 from smartair.campaign import noise
 from smartair.campaign.features import Features
 from smartair.campaign.inputs import Inputs, Ranges, numbers, sobol
+from smartair.campaign.lookahead import look_ahead
+from smartair.campaign.model import Data
 from smartair.campaign.paper import LEARNING_FUNCTIONS, DistanceKernel, DistanceModel
-from smartair.campaign.response import ProfileModel, tune
+from smartair.campaign.response import ProfileModel, Tuning
 from smartair.campaign.sensitivity import Sensitivity, sobol_indices
 from smartair.campaign.terrain import Array
 from smartair.errors import BadInput, Refused
@@ -24,6 +26,7 @@ from smartair.errors import BadInput, Refused
 LEARNERS = ("profile", *LEARNING_FUNCTIONS, "space-filling")
 GOALS = ("equivalence", "sensitivity")
 MOST_MEASUREMENTS = 500
+FARTHEST = 1000  # standard deviations of an input, beyond which a value is taken for a slip of units
 POOL = 2048  # points that stand for the whole space
 
 _libraries = cache(ThreadpoolController)
@@ -77,7 +80,7 @@ class Study:
         self.learner, self.goal = _choice("learner", learner, LEARNERS), _choice("goal", goal, GOALS)
         self._seed = _whole("seed", seed, least=0)
         size = len(self._inputs)
-        usual = 2 * size + 2 if learner == "profile" else 16 if size < 3 else 27
+        usual = size + 2 if learner == "profile" else 16 if size < 3 else 27
         self.initial = usual if initial is None else _whole("initial", initial, least=1)
         self.benchmark: Array = repeats.mean(axis=0)
         self.threshold = noise.threshold(repeats)
@@ -88,7 +91,7 @@ class Study:
         height = None if benchmark_height is None else numbers("benchmark_height", benchmark_height)
         with _one_thread():
             self._features = Features(self._pool, terrain, height)
-        self._tunings: dict[int, Any] = {}
+        self._tunings: dict[int, Tuning | DistanceKernel] = {}
 
     @property
     def experiments(self) -> int:
@@ -103,7 +106,7 @@ class Study:
         model = self._model(_last_tuning(self.experiments))
         random = np.random.default_rng([self._seed, self.experiments])
         if isinstance(model, ProfileModel):
-            return model.next_experiment(self._pool[:1024], self.goal, random).copy()
+            return look_ahead(model, self._inputs, self.goal, random)
         # Fresh candidates, since EIGF and MUSIC never return to a point and would use up a fixed pool.
         pool = self._inputs.at(random.random(self._pool.shape))
         best: Array = pool[LEARNING_FUNCTIONS[self.learner](model, pool).argmax()]
@@ -112,6 +115,9 @@ class Study:
     def tell(self, theta: ArrayLike, profile: ArrayLike) -> None:
         """Add an experiment, whether or not it was asked for."""
         point, offset = _vector("theta", theta, len(self._inputs)), self._offset(profile)
+        (standard,), _ = self._features.describe(point[None])
+        if abs(standard).max() > FARTHEST:
+            raise BadInput(f"theta: {point} is far outside the inputs' laws; check its units")
         self._thetas.append(point)
         self._offsets.append(offset)
 
@@ -136,7 +142,7 @@ class Study:
         points, model = _points(thetas, len(self._inputs)), self._model(self.experiments)
         blocks = np.array_split(points, 1 + len(points) // 1024)  # bounds the memory
         beliefs = [model.belief(block) for block in blocks]
-        distance, error, scatter, margin = np.hstack([list(vars(each).values()) for each in beliefs])
+        distance, error, scatter, margin = np.hstack([astuple(belief) for belief in beliefs])
         profile = None
         if isinstance(model, ProfileModel):
             profile = self.benchmark + self.threshold * np.vstack([model.offsets(block) for block in blocks])
@@ -147,9 +153,10 @@ class Study:
     def misclassified_share(self) -> float:
         """The expected volume on the wrong side of the boundary, over the equivalence region's volume.
 
-        It is infinite during the starting design, so that no campaign stops on it there.
+        It is infinite during the starting design and the first 2d + 6 experiments, which are too few to
+        show a model its own faults.
         """
-        if self.experiments < self.initial:
+        if self.experiments < max(self.initial, 2 * len(self._inputs) + 6):
             return np.inf
         chance = self.probability(self._pool)
         return float(np.minimum(chance, 1 - chance).sum() / max(chance.sum(), 1))
@@ -187,17 +194,17 @@ class Study:
         """The model of all experiments, with its kernel tuned to the first few."""
         if not self._thetas:
             raise Refused("the study has no experiments yet: tell it one first")
-        thetas, offsets = np.array(self._thetas), np.array(self._offsets)
-        distances = np.linalg.norm(offsets, axis=1)
         if tuned_on not in self._tunings:
-            self._tunings[tuned_on] = (
-                tune(self._features, self._repeats, thetas[:tuned_on], offsets[:tuned_on])
-                if self.learner == "profile"
-                else DistanceKernel.tuned(thetas[:tuned_on], distances[:tuned_on], self._pool.std(axis=0))
-            )
-        if self.learner == "profile":
-            return ProfileModel(self._tunings[tuned_on], self._features, self._repeats, thetas, offsets)
-        return DistanceModel(self._tunings[tuned_on], thetas, distances)
+            first = self._data(tuned_on)
+            if self.learner == "profile":
+                self._tunings[tuned_on] = Tuning.tuned(self._features, first)
+            else:
+                self._tunings[tuned_on] = DistanceKernel.tuned(first, self._pool.std(axis=0))
+        tuning, data = self._tunings[tuned_on], self._data(self.experiments)
+        return ProfileModel(tuning, data) if isinstance(tuning, Tuning) else DistanceModel(tuning, data)
+
+    def _data(self, count: int) -> Data:
+        return Data(self._repeats, np.array(self._thetas[:count]), np.array(self._offsets[:count]))
 
 
 def _last_tuning(count: int) -> int:
