@@ -16,7 +16,7 @@ from smartair.survey.survey import Survey
 
 SHARED = Path(__file__).parents[2] / "shared" / "flows"
 ACCELERATION, SENSOR_NOISE = 2.0, 0.005  # m/s²; of U, and of ρU² for the pressure
-METHODS, SEEDS, CORE_SEEDS = ("comtree", "paper"), 3, 20
+METHODS, SEEDS, CORE_SEEDS = ("comtree", "paper"), 3, 30
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def times_as_long(curve, goal, column):
     seconds = np.array([row[0] for row in curve]) / goal[0]
     errors = np.minimum.accumulate([row[column] for row in curve])
     if goal[column] < errors[-1]:
-        return f"over {seconds[-1]:.2g}"
+        return f"over {seconds[-1]:.3g}"
     if goal[column] > errors[0]:
         return f"under {seconds[0]:.2g}"
     return f"{np.exp(np.interp(-np.log(goal[column]), -np.log(errors), np.log(seconds))):.2g}"

@@ -62,7 +62,7 @@ def test_a_linear_field_is_one_exact_cell(region, independent):
     found = tree.field().at(grid)
     assert len(tree.cells()) == 1
     assert found.pressure == pytest.approx(101_325 + grid @ slope, abs=1e-6)
-    assert (found.values["heat"] == 0.1).all()
+    assert found.values["heat"] == pytest.approx(0.1, abs=1e-15)
 
 
 @both_methods
@@ -73,7 +73,8 @@ def test_cells_gather_at_a_feature_and_keep_to_the_guards(region, independent):
     cells, grid = tree.cells(), grid_points(region.axes(0.05))
     sides = (cells.upper - cells.lower)[:, region.free]
     found = tree.field().at(grid)
-    assert np.std(found.pressure - ridge(grid)) < 0.04
+    # The paper never splits along a ridge, so its aspect ratio stops it at eight cells across.
+    assert np.std(found.pressure - ridge(grid)) < (0.1 if independent else 0.04)
     assert (abs(found.pressure - ridge(grid)) < 2 * found.pressure_error).mean() > 0.85
     assert sides.prod(1).sum() == pytest.approx(1)
     assert cells.count.sum() == len(points) and cells.count.min() > 0
@@ -203,3 +204,11 @@ def test_a_full_tree_stops_splitting(monkeypatch):
     points = scattered(PLANE, 5000)
     cells = grown(PLANE, samples(points, p=ridge(points))).cells()
     assert len(cells) == 8 and cells.count.sum() == 5000
+
+
+def test_a_raster_is_not_cut_into_slivers_before_it_reaches_the_other_half():
+    along = np.linspace(0, 60, 60_000)
+    points = np.c_[abs(along % 2 - 1), along / 60, 0 * along + 0.5]
+    wave = np.sin(9 * points[:, 0]) * np.sin(9 * points[:, 1])
+    cells = grown(PLANE, samples(points, p=wave + 0.02 * noise(60_000))[:25_000]).cells()
+    assert len(cells) == 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Index
 from smartair.errors import BadInput
 from smartair.field.base import Field, Found
 from smartair.field.comtree.intake import limits
@@ -37,16 +37,16 @@ class TreeField(Field):
     names: tuple[str, ...]
     nodes: Records
     pieces: Pieces
+    stencil: Array  # (k, 3) shifts, as shares of a point's cell, over which its value is averaged
 
     def evaluate(self, points: Array, phase: float | None) -> Found:
         _refuse(phase)
         (lower, upper), pieces = limits(self.region), self.pieces
         inside = ((points >= lower) & (points <= upper)).all(1)
         points = np.ascontiguousarray(points.clip(self.region.lower, self.region.upper))
-        node = locate(self.nodes, points)
-        leaf = np.cumsum(self.nodes["child"] == 0)[node] - 1
-        values = predict(pieces.models[leaf], points - self.nodes["centre"][node])
-        values = values.clip(*pieces.bounds[:, leaf])
+        node, leaf = self._locate(points)
+        sizes = self.nodes["size"][node]
+        values = np.mean([self._values(points + shift * sizes) for shift in self.stencil], axis=0)
         away = points - pieces.centroid[leaf]
         distance = np.einsum("na,nab,nb->n", away, pieces.spread[leaf], away)
         errors = np.sqrt(pieces.variance[leaf] + pieces.growth[leaf] * distance[:, None])
@@ -56,6 +56,16 @@ class TreeField(Field):
             dict(zip(self.names, errors.T, strict=True)),
             inside & (distance <= MEASURED),
         )
+
+    def _locate(self, points: Array) -> tuple[Index, Index]:
+        """Each point's leaf, as an index of the nodes and of the pieces."""
+        node = locate(self.nodes, points)
+        return node, np.cumsum(self.nodes["child"] == 0)[node] - 1
+
+    def _values(self, points: Array) -> Array:
+        node, leaf = self._locate(points)
+        values = predict(self.pieces.models[leaf], points - self.nodes["centre"][node])
+        return np.asarray(values.clip(*self.pieces.bounds[:, leaf]))
 
 
 @dataclass(frozen=True)

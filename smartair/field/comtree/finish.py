@@ -10,6 +10,8 @@ from smartair.field.comtree.field import Pieces, TreeField, predict
 from smartair.field.comtree.nodes import Nodes, Records, locate
 
 STITCH_ROWS, STITCH_SWEEPS = 30, 3  # all of a leaf's neighbours together weigh as much as this many rows
+BLEND = 0.15  # of a leaf's sides: how near to a face its value is mixed with the neighbour's
+CORNERS = np.array(list(product([-1.0, 1.0], repeat=3)))
 PASS_WIDTH = 0.05  # of a leaf's sides: how far beside itself a single pass vouches for the flow
 # The parts of a value's variance. Successive rows are not quite independent, hence NOISE above 1.
 NOISE, MISFIT, JUMP, JUMP_AFAR = 2.0, 0.5, 0.2, 0.02
@@ -20,7 +22,7 @@ class Seams:
 
     def __init__(self, nodes: Nodes) -> None:
         records, leaves, free = nodes.records, nodes.leaves, nodes.region.free
-        gauss = np.array(list(product([-1, 1], repeat=3))) * free / 12**0.5
+        gauss = CORNERS * free / 12**0.5
         shares = [np.where(np.arange(3) == a, np.sign(gauss) * 0.500001, gauss) for a in np.flatnonzero(free)]
         self.offsets = records["size"][leaves, None] * np.unique(np.concatenate(shares), axis=0)
         points = records["centre"][leaves, None] + self.offsets
@@ -49,8 +51,9 @@ def field_of(nodes: Nodes, as_published: bool) -> TreeField:
         misfit = (errors - nodes.noise[leaves]).clip(0)
         if len(leaves) > 1:  # bounds on the velocity would break continuity
             bounds = np.where(targets.is_velocity, bounds, nodes.extremes[leaves].swapaxes(0, 1))
+    jumps = seams.squared_jumps(models)
     # A lone leaf has no neighbour to say how wrong it is away from its pass; its own range must do.
-    jumps = seams.squared_jumps(models) if len(leaves) > 1 else nodes.variances() * unseen[:, None]
+    doubt = jumps if len(leaves) > 1 else nodes.variances() * unseen[:, None]
     noise = NOISE * errors / records["rows"][:, None]
     models[:, :, 0] += targets.origin
     pieces = Pieces(
@@ -58,9 +61,11 @@ def field_of(nodes: Nodes, as_published: bool) -> TreeField:
         bounds + targets.origin,
         *_spread(records, moments),
         variance=noise + MISFIT * misfit + JUMP * jumps,
-        growth=noise + JUMP_AFAR * jumps,
+        growth=noise + JUMP_AFAR * doubt,
     )
-    return TreeField(nodes.region, targets.names, nodes.records[: nodes.used].copy(), pieces)
+    # A plane is at its worst in its cell's corners, and those are where an extreme would be read off.
+    stencil = np.unique(CORNERS * nodes.region.free * (0 if as_published else BLEND), axis=0)
+    return TreeField(nodes.region, targets.names, nodes.records[: nodes.used].copy(), pieces, stencil)
 
 
 def _stitched(nodes: Nodes, seams: Seams, models: Array, errors: Array) -> Array:
@@ -81,4 +86,4 @@ def _spread(records: Records, moments: Array) -> tuple[Array, Array]:
     mean = moments[:, 0, 1:4] / moments[:, 0, :1]
     covariance = moments[:, 1:4, 1:4] / moments[:, :1, :1] - mean[:, None] * mean[..., None]
     width = PASS_WIDTH * np.where(records["size"] > 0, records["size"], 1.0)
-    return records["centre"] + mean, np.linalg.inv(covariance + width[..., None] ** 2 * np.eye(3))
+    return records["centre"] + mean, np.asarray(np.linalg.inv(covariance + width[..., None] ** 2 * np.eye(3)))

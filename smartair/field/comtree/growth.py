@@ -7,8 +7,10 @@ from smartair.field.comtree import linear, statistics
 from smartair.field.comtree.nodes import FEWEST_TESTED, Nodes, halves
 
 SMALLEST_SHARE, SMALLEST_SIDE = 1 / 128, 0.0005  # of the region's side; m, as poses are no better
+WAITING_ASPECT_RATIO = 2
 MOST_TESTED = 5000  # rows: the limit of the Shapiro-Wilk approximation
 GROWTH, LONGEST_WAIT = 2, 20_000  # a leaf is tested again when its rows have grown by either
+SOONER = 1.2  # the growth after which a leaf that a guard held back is tried again
 REGROWTHS = [2**power for power in range(6, 14)]  # in rows; later ones would stall the stream
 
 
@@ -44,20 +46,23 @@ class PaperGrowth:
         nodes.noise[leaf] = statistics.noise(columns[3:])
         ordered = np.sort(columns)
         candidates, node["p_value"] = _test(columns, ordered, self.significance)
-        if candidates and not nodes.full:
-            for axis in self._ranked(candidates, columns, size):
-                in_both = ordered[axis, self.fewest_per_half - 1] < 0 <= ordered[axis, -self.fewest_per_half]
-                if in_both and self._may_halve(size.tolist(), axis):
-                    return nodes.split(leaf, axis, kept)
+        if not candidates or nodes.full:
+            return ()
+        few = self.fewest_per_half
+        in_both = [bool(places[few - 1] < 0 <= places[-few]) for places in ordered[:3]]
+        for axis in self._ranked(candidates, columns, size, in_both):
+            if in_both[axis] and self._may_halve(size.tolist(), axis, self.aspect_ratio):
+                return nodes.split(leaf, axis, kept)
+        node["due"] = min(node["due"], rows * SOONER + 1)
         return ()
 
-    def _ranked(self, candidates: list[int], columns: Array, size: Array) -> list[int]:
+    def _ranked(self, candidates: list[int], columns: Array, size: Array, in_both: list[bool]) -> list[int]:
         return candidates
 
-    def _may_halve(self, size: list[float], axis: int) -> bool:
+    def _may_halve(self, size: list[float], axis: int, aspect_ratio: int) -> bool:
         """The guards on size and aspect ratio."""
         widest = max(side / whole for side, whole in zip(size, self._span, strict=True) if whole)
-        least_share = max(SMALLEST_SHARE, widest / self.aspect_ratio)
+        least_share = max(SMALLEST_SHARE, widest / aspect_ratio)
         return size[axis] / 2 >= max(SMALLEST_SIDE, least_share * self._span[axis])
 
 
@@ -77,12 +82,16 @@ class BlockGrowth(PaperGrowth):
             rows = np.concatenate([self.nodes.fell(due=regrowth), rows])
         super().add(rows)
 
-    def _ranked(self, candidates: list[int], columns: Array, size: Array) -> list[int]:
+    def _ranked(self, candidates: list[int], columns: Array, size: Array, in_both: list[bool]) -> list[int]:
         moments, sizes = halves(columns), size * (1 - np.eye(3).repeat(2, 0) / 2)
         errors = linear.fit(moments, sizes, self.nodes.targets.components)[1]
         left = (moments[:, :1, 0] * errors).reshape(3, 2, -1).sum(1)
         shares = left @ self.nodes.targets.weights((columns[3:] ** 2).sum(1))
-        return [int(axis) for axis in np.argsort(shares, kind="stable")]
+        axes: list[int] = np.argsort(shares, kind="stable").tolist()
+        if all(in_both[axis] for axis in candidates):
+            return axes
+        # A raster has yet to reach the other half. Slivers cut meanwhile would be too thin to mend.
+        return [axis for axis in axes if self._may_halve(size.tolist(), axis, WAITING_ASPECT_RATIO)]
 
 
 def _test(columns: Array, ordered: Array, significance: float) -> tuple[list[int], float]:
