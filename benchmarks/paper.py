@@ -144,7 +144,7 @@ def times_as_long(curve, goal, column):
     seconds = np.array([row[0] for row in curve]) / goal[0]
     errors = np.minimum.accumulate([row[column] for row in curve])
     if goal[column] < errors[-1]:
-        return f"over {seconds[-1]:.3g}"
+        return f"over {float(f'{seconds[-1]:.2g}'):g}"
     if goal[column] > errors[0]:
         return f"under {seconds[0]:.2g}"
     return f"{np.exp(np.interp(-np.log(goal[column]), -np.log(errors), np.log(seconds))):.2g}"

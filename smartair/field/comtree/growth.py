@@ -7,7 +7,7 @@ from smartair.field.comtree import linear, statistics
 from smartair.field.comtree.nodes import FEWEST_TESTED, Nodes, halves
 
 SMALLEST_SHARE, SMALLEST_SIDE = 1 / 128, 0.0005  # of the region's side; m, as poses are no better
-WAITING_ASPECT_RATIO = 2
+WAITING_ASPECT_RATIO = 2  # while the axis that should be halved has an empty half
 MOST_TESTED = 5000  # rows: the limit of the Shapiro-Wilk approximation
 GROWTH, LONGEST_WAIT = 2, 20_000  # a leaf is tested again when its rows have grown by either
 SOONER = 1.2  # the growth after which a leaf that a guard held back is tried again
