@@ -76,7 +76,7 @@ class Bus:
 
     @classmethod
     def of(cls, settings: BusSettings, bench: Bench) -> "Bus":
-        bus = bench.shared((cls, settings.address(bench)), lambda: cls(settings, bench))
+        bus = bench.shared(("bus", settings.address(bench)), lambda: cls(settings, bench))
         for key in ("baud", "parity", "stop_bits", "timeout_s"):
             if getattr(settings, key) != getattr(bus._settings, key):
                 raise BadInput(
@@ -99,10 +99,10 @@ class Bus:
                 raise DeviceFault(f"cannot reach {self.address}: {causes}")
 
     async def close(self, user: object) -> None:
-        """The last user closes the line, once the queue is empty."""
+        """The last user closes the line, once any stop has gone out."""
         self._users.discard(user)
         try:
-            if not self._users and self._worker:
+            while not self._users and self._worker and not self._worker.done():
                 await asyncio.wait([self._worker])
         finally:
             if not self._users and self._client:
@@ -159,6 +159,9 @@ class Bus:
         while not self._jobs.empty():
             routine, _, job = entry = self._jobs.get_nowait()
             if job.reply.done():
+                continue
+            if routine and not self._users:
+                job.reply.set_exception(DeviceFault(f"{self.address} is not connected"))
                 continue
             if routine and (wait := self._unsettled_until - self._clock.now()) > 0:
                 self._jobs.put_nowait(entry)

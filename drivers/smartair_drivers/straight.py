@@ -10,7 +10,7 @@ import numpy as np
 from smartair.blocks import Array
 from smartair.errors import Refused
 
-STRAY = 5e-4  # m from the line, for the rounding of speeds; and twice that for the starts' spread
+STRAY = 5e-4  # m from the line, for the rounding of speeds and ramps; and twice that for the starts' spread
 SLOWEST_RAMP = 32767  # ms per 1000 rpm
 
 
@@ -31,24 +31,31 @@ def plan(
     `lead` is each axis's travel per turn, and `start_delay` the time from one axis's start to the next's.
     """
     way = np.abs(end - start)
-    length = float(np.linalg.norm(way))
-    if not length:
+    if not way.any():
         return []
-    turns = way / lead
-    if speed * turns.max() / length < 1 / 60:
+    direction = way / np.linalg.norm(way)
+    if speed * (direction / lead).max() < 1 / 60:
         raise Refused(f"{1000 * speed:.2g} mm/s is below the drives' least speed, 1 rpm")
-    # An axis that starts late lags by its own speed times the delay; only the part across the line counts.
-    direction = way / length
+    # An axis that starts late lags by its own speed times the delay.
     lag = start_delay * (np.cumsum(way > 0) - 1) * direction
     across = float(np.linalg.norm(lag - (lag @ direction) * direction))
-    peak = min(speed, np.sqrt(length * acceleration), 2 * STRAY / max(across, 1e-12))
+    speed = min(speed, 2 * STRAY / max(across, 1e-12))
+    count = 1
+    while not (found := _in_step(way / count, lead, speed, acceleration)):
+        count *= 2
+    return [Stretch(place, *found) for place in np.linspace(start, end, count + 1)[1:]]
 
-    fastest = max(1, int(60 * peak * turns.max() / length))
-    for leading in range(fastest, int(0.8 * fastest), -1):
-        minutes = turns.max() / leading
-        rpm = np.maximum(1, np.round(turns / minutes))
-        if np.linalg.norm(np.minimum(np.abs(rpm * minutes - turns), turns) * lead) <= STRAY:
-            ramp_time = length / (60 * minutes) / acceleration
-            return [Stretch(end, rpm, np.ceil(1e6 * ramp_time / rpm).clip(1, SLOWEST_RAMP))]
-    middle, rest = (start + end) / 2, (lead, speed, acceleration, start_delay)
-    return plan(start, middle, *rest) + plan(middle, end, *rest)
+
+def _in_step(way: Array, lead: Array, speed: float, acceleration: float) -> tuple[Array, Array] | None:
+    """The fastest rpm and ramps that keep to the line, down to half the speed. Each row is a candidate."""
+    length, turns = float(np.linalg.norm(way)), way / lead
+    fastest = max(1, int(60 * min(speed, np.sqrt(length * acceleration)) * turns.max() / length))
+    minutes = turns.max() / np.arange(fastest, fastest // 2, -1)[:, None]
+    rpm = np.maximum(1, np.round(turns / minutes))
+    ramp_time = length / (60 * minutes) / acceleration
+    ramp = np.ceil(1e6 * ramp_time / rpm).clip(1, SLOWEST_RAMP)
+    out_of_step = np.abs(rpm * minutes - turns) + rpm / 60 * np.abs(ramp * rpm / 1e6 - ramp_time)
+    # Only the part across the line counts, and no axis strays by more than its own way.
+    stray = np.minimum(out_of_step * lead, way) @ np.sqrt(1 - np.minimum((way / length) ** 2, 1))
+    fitting = np.flatnonzero(stray <= STRAY)
+    return (rpm[fitting[0]], ramp[fitting[0]]) if len(fitting) else None

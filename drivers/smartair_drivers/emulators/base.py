@@ -1,4 +1,4 @@
-"""What all emulators share. An emulator is made as `Emulator(settings, bench)`, from its driver's settings."""
+"""What all emulators share. Each is made as `Emulator(settings, bench)`, from its driver's settings."""
 
 from collections.abc import Sequence
 

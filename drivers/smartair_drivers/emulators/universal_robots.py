@@ -125,7 +125,7 @@ class Robot(base.Emulator):
             position, velocity = self._past[-1, 1:4], self._past[-1, 4:]
             wanted, acceleration = self._run_program(position + self._reach)
             change = wanted - velocity
-            change *= min(1, acceleration * STEP / max(np.linalg.norm(change), 1e-12))
+            change *= min(1, acceleration * STEP / max(float(np.linalg.norm(change)), 1e-12))
             row = [time, *(position + STEP * (velocity + change / 2)), *(velocity + change)]
             self._past[:-1] = self._past[1:]
             self._past[-1] = row
