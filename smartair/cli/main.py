@@ -2,9 +2,11 @@
 
 import json
 import sys
+from collections.abc import Callable
 
 import typer
 
+from smartair.cli import control, demo, prepare, profile, reduce, runs, serve, setup
 from smartair.errors import SmartairError
 
 app = typer.Typer(
@@ -13,6 +15,34 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+PANELS: dict[str, list[Callable[..., None]]] = {
+    "Start": [demo.demo, setup.init, setup.check, serve.serve, serve.keys],
+    "Control jobs": [
+        control.submit,
+        control.status,
+        control.watch,
+        control.confirm,
+        control.pause,
+        control.resume,
+        control.stop,
+        control.cancel,
+    ],
+    "Prepare the rig": [
+        prepare.arm,
+        prepare.disarm,
+        prepare.home,
+        prepare.jog,
+        prepare.park,
+        prepare.tare,
+        prepare.lag,
+    ],
+    "Look at runs": [runs.runs, runs.reprocess],
+    "Use your own files": [reduce.reduce, profile.profile],
+}
+for panel, commands in PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(command)
 
 
 def main() -> None:

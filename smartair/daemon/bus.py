@@ -1,0 +1,86 @@
+"""How the daemon's tasks talk: ZeroMQ inproc, with one bounded PUSH socket per consumer."""
+
+import asyncio
+import itertools
+import pickle  # inproc only: these bytes never leave the process, and none come from outside
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import zmq
+import zmq.asyncio
+
+from smartair.errors import DeviceFault
+from smartair.rig.clock import Clock
+
+DEPTH = 2000  # messages, about 25 s of both streams
+
+
+class Inbox:
+    """A message on its way holds a simulated clock."""
+
+    def __init__(self, context: zmq.asyncio.Context, address: str, name: str, clock: Clock) -> None:
+        self.name, self._clock, self._waiting = name, clock, 0
+        self._pull = context.socket(zmq.PULL)
+        self._push = zmq.Context.shadow(context).socket(zmq.PUSH)
+        self._pull.hwm = self._push.hwm = 0  # `put` keeps the bound, exactly
+        self._pull.bind(address)
+        self._push.connect(address)
+        self._pull_now = zmq.Socket.shadow(self._pull)
+
+    def put(self, data: bytes) -> bool:
+        if self._waiting >= DEPTH:
+            return False
+        self._push.send(data)
+        self._waiting += 1
+        self._clock.hold()
+        return True
+
+    def _taken(self, data: bytes) -> Any:
+        self._waiting -= 1
+        self._clock.hold(-1)
+        return pickle.loads(data)
+
+    async def get(self) -> Any:
+        # A ready socket does not yield, so a backlog would freeze the loop.
+        await asyncio.sleep(0)
+        # Polled, because a receive that is cancelled can lose its message.
+        while not self._waiting:
+            await self._pull.poll()
+        return self._taken(self._pull_now.recv())
+
+    def drain(self) -> list[Any]:
+        """All that is waiting, at once."""
+        return [self._taken(self._pull_now.recv()) for _ in range(self._waiting)]
+
+    def close(self) -> None:
+        self._clock.hold(-self._waiting)
+        self._push.close(0)
+        self._pull.close(0)
+
+
+class Bus:
+    def __init__(
+        self, context: zmq.asyncio.Context, clock: Clock, on_overflow: Callable[[DeviceFault], None]
+    ) -> None:
+        self._context, self._clock, self._on_overflow = context, clock, on_overflow
+        self._inboxes: dict[Inbox, tuple[str, ...]] = {}
+        self._numbers = itertools.count()
+
+    @contextmanager
+    def inbox(self, name: str, *topics: str) -> Iterator[Inbox]:
+        """Receives all that is published on the topics while the block lasts, in order."""
+        inbox = Inbox(self._context, f"inproc://{id(self)}-{next(self._numbers)}", name, self._clock)
+        self._inboxes[inbox] = topics
+        try:
+            yield inbox
+        finally:
+            del self._inboxes[inbox]
+            inbox.close()
+
+    def publish(self, topic: str, message: object) -> None:
+        if inboxes := [inbox for inbox, topics in self._inboxes.items() if topic in topics]:
+            data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+            for inbox in inboxes:
+                if not inbox.put(data):
+                    self._on_overflow(DeviceFault(f"the {inbox.name} fell behind, and {topic} were lost"))

@@ -1,0 +1,108 @@
+"""Starting the daemon, and shutting it down."""
+
+import asyncio
+import gc
+import signal
+import sys
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+
+import threadpoolctl
+import zmq.asyncio
+
+from smartair.daemon import sockets
+from smartair.daemon.commands import Commands
+from smartair.daemon.locks import claimed, locked
+from smartair.daemon.log import Log
+from smartair.daemon.notify import feed_watchdog, notify
+from smartair.daemon.queue import Queue
+from smartair.daemon.station import Station
+from smartair.daemon.supervisor import Supervisor
+from smartair.daemon.worker import Worker
+from smartair.files.rigs import LoadedRig
+from smartair.motion import space
+from smartair.probe import correction
+from smartair.settings import Document
+from smartair.survey import model
+
+
+async def serve(rig: Document, endpoint: str, data: Path, keys: Path | None = None) -> None:
+    """Until SIGTERM or SIGINT."""
+    loop, worker, main = asyncio.get_running_loop(), Worker(), asyncio.current_task()
+    assert main
+    threadpoolctl.threadpool_limits(1)
+    sys.setswitchinterval(0.001)  # a busy thread hands the loop the GIL this soon
+    over, ready = asyncio.Event(), False
+
+    def shut_down() -> None:
+        if not (ready or over.is_set()):
+            main.cancel()
+        over.set()
+
+    for stop in signal.SIGTERM, signal.SIGINT:
+        loop.add_signal_handler(stop, shut_down)
+    try:
+        async with running(rig, endpoint, data, worker, keys):
+            ready = True
+            gc.freeze()  # a full collection of the libraries' objects would stall the loop
+            notify("READY=1")
+            await over.wait()
+            notify("STOPPING=1")
+    except asyncio.CancelledError:
+        if not over.is_set():
+            raise
+    finally:
+        worker.close()
+
+
+@asynccontextmanager
+async def running(
+    document: Document, endpoint: str, data: Path, worker: Worker, keys: Path | None = None
+) -> AsyncIterator[Supervisor]:
+    """A daemon that is ready inside the block. If one of its tasks dies, the block is cancelled."""
+    rig, log = LoadedRig(document), Log()
+    with ExitStack() as stack:
+        stack.enter_context(sockets.reserved(endpoint, keys))
+        data.mkdir(parents=True, exist_ok=True)
+        stack.enter_context(locked(data / ".lock", f"the data folder {data}"))
+        context = stack.enter_context(zmq.asyncio.Context())
+        station = Station(rig, context, log, worker)
+        for address in {address for link in station.links.values() for address in link.device.claims}:
+            stack.enter_context(claimed(address))
+        log("starting", rig=rig.settings.name, simulated=rig.simulated)
+        await _compile(station)
+        supervisor = Supervisor(station, Queue(data.resolve(), log))
+        listening = stack.enter_context(sockets.bound(context, endpoint, keys))
+        log.listeners.append(listening.publish)
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(station.keep()), group.create_task(feed_watchdog())]
+            await station.tried()
+            supervising = group.create_task(supervisor.serve())
+            tasks.append(group.create_task(listening.serve(Commands(supervisor))))
+            log("ready", endpoint=endpoint, data=data.resolve(), simulated=rig.simulated)
+            try:
+                yield supervisor
+            finally:
+                supervisor.close()
+                await asyncio.wait([supervising])
+                for task in tasks:
+                    task.cancel()
+        log("shut down")
+
+
+async def _compile(station: Station) -> None:
+    """No first call may stall a run. The worker compiles the model's kernels while we do the others."""
+    rig = station.rig.settings
+
+    def others() -> None:
+        if rig.scanner:
+            correction.warm_up()
+        if station.motion and station.motion.space.scene.pairs:
+            space.warm_up()
+
+    if rig.scanner:
+        await asyncio.gather(station.in_worker(model.warm_up), station.in_thread(others))
+        await station.in_thread(model.warm_up)
+    else:
+        await station.in_thread(others)

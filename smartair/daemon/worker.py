@@ -1,0 +1,52 @@
+"""The one process in which fits run. In a thread, a large Cholesky factorisation would stall the loop."""
+
+import asyncio
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from smartair.errors import SmartairError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Worker:
+    def __init__(self) -> None:
+        self._pool: ProcessPoolExecutor | None = None
+
+    async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        if self._pool is None:
+            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
+        try:
+            return await asyncio.wrap_future(self._pool.submit(function, *args, **kwargs))
+        except BrokenExecutor:
+            self.close()
+            raise SmartairError("the process that fits the model died; is memory short?") from None
+
+    def close(self) -> None:
+        """Without waiting for a fit to end."""
+        if pool := self._pool:
+            self._pool = None
+            for process in pool._processes.values():
+                process.kill()
+            pool.shutdown(cancel_futures=True)
+
+
+def _begin() -> None:
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.nice(5)  # the daemon's loop comes first
+    for stop in signal.SIGINT, signal.SIGTERM:  # sent to the whole group; the daemon decides
+        signal.signal(stop, signal.SIG_IGN)
+    threading.Thread(target=_follow_parent, daemon=True).start()
+
+
+def _follow_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+    os._exit(1)
