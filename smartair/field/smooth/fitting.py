@@ -22,18 +22,17 @@ from smartair.field.smooth.units import Channels, Units
 
 FEWEST_AVERAGES = 4
 MOST_POINTS = 1_000_000
-ERROR_MARGIN = 1.1
+ERROR_MARGIN, DOUBT_POOLS = 1.1, 600
 
 
 @dataclass(frozen=True)
 class Effort:
     iterations: int
-    learn_pools: int
-    field_pools: int
+    pools: int
     continuity: bool
 
 
-INTERIM, FINAL = Effort(25, 600, 600, False), Effort(60, 600, 1200, True)
+INTERIM, FINAL = Effort(25, 800, False), Effort(50, 1200, True)
 
 
 def fit_averages(
@@ -53,12 +52,11 @@ def fit_averages(
     readings = channels.readings(periodic.removed_from(averages, channels) if periodic else averages, hop)
     kernel = levelled(earlier.mean.kernel if earlier else Kernel.initial(units.span, len(channels)), readings)
     coarse, fine = (
-        partition(readings.x, np.ones(len(readings.x)), most)
-        for most in (effort.learn_pools, effort.field_pools)
+        partition(readings.x, np.ones(len(readings.x)), most) for most in (DOUBT_POOLS, effort.pools)
     )
-    learning, pools = pool(readings, coarse), pool(readings, fine)
-    if earlier and len(learning.x) < len(readings.x):
-        learning = _straightened(learning, readings, coarse, Solver(kernel, pools).mean(pools.y))
+    learning = pools = pool(readings, fine)
+    if earlier and len(pools.x) < len(readings.x):
+        learning = _straightened(pools, readings, fine, Solver(kernel, pools).mean(pools.y))
     kernel = learn(kernel, learning, effort.iterations)
     solver = Solver(kernel, pools)
     mean = solver.mean(pools.y)
@@ -68,7 +66,7 @@ def fit_averages(
     if effort.continuity and (axes := _tied_axes(units, channels)):
         mean = solver.solenoidal(mean, axes)
     coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
-    doubt = Doubt.of(kernel, learning)
+    doubt = Doubt.of(kernel, pool(readings, coarse))
     return SmoothField(
         region, None, channels, hop, mean, doubt, ERROR_MARGIN, coverage, fluctuations, periodic
     )
@@ -108,12 +106,13 @@ def _fluctuations(
     # The root of a variance from few samples is too small on average, so the mean square is restored.
     gain = np.sqrt(pooled.sum(0) / (smoothed(solver.x) ** 2).sum(0)) * channels.scale[channels.live[chosen]]
     per_activity = gain * np.sqrt(pooled.mean(0) / readings.variance[:, -1].mean())
-    long_run = solver.kernel.noise_weights[chosen, :-1].sum(1) @ readings.variance[:, chosen].mean(0)
+    long_run = solver.kernel.noise_weights[chosen, :-1].sum(1) * readings.variance[:, chosen].mean(0)
+    timed = np.isin(chosen, channels.velocity or chosen)
     return Fluctuations(
         [channels.names[c] for c in chosen],
         replace(smoothed, weights=smoothed.weights * gain[:, None]),
         per_activity,
-        float(hop * long_run / (2 * (fast + slow).mean(0).sum())),
+        float(hop * long_run[timed].sum() / (2 * (fast + slow).mean(0)[timed].sum())),
     )
 
 

@@ -12,6 +12,7 @@ from smartair.field.smooth.pools import WIDTHS, Pools
 
 LENGTHS = np.array([1.5, 0.5, 0.17, 0.06])  # of the terms, in sizes of the region
 MAP_MODES, WARP_MODES, MAP_BLUR = 120, 12, 0.3
+PLAUSIBLE = np.minimum(1, 5 / WIDTHS)  # long memory in the noise is believed only on evidence
 JITTER = 1e-6
 
 # Each parameter's prior deviation, and the optimiser's unit as a share of it.
@@ -109,7 +110,7 @@ class Kernel:
     @cached_property
     def noise_weights(self) -> Array:
         """(channel, widths + 1), of the parts of `Pools`."""
-        mix, floor = np.exp(self.p["mix"] + self.p["own_mix"]), 0.1 * np.exp(self.p["floor"])
+        mix, floor = np.exp(self.p["mix"] + self.p["own_mix"]) * PLAUSIBLE, 0.1 * np.exp(self.p["floor"])
         return np.asarray(np.c_[mix, floor] * self.level[:, None])
 
     def modes(self, x: Array) -> tuple[Array, Array]:

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import optimize
 from scipy.linalg import lapack
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Index
 from smartair.compiled import kernel as compiled
 from smartair.field.smooth.covariance import gram_gradient
 from smartair.field.smooth.kernel import PARAMETERS, Kernel, observed_covariance
 from smartair.field.smooth.pools import Pools, Readings
+
+GROUP = 200  # pools whose likelihood is taken jointly: the cost grows as its cube
 
 
 @compiled()
@@ -56,8 +58,25 @@ def evidence(kernel: Kernel, pools: Pools, modes: tuple[Array, Array]) -> tuple[
     }
 
 
+def _neighbourhoods(z: Array, rows: Index) -> list[Index]:
+    """The rows in groups of neighbours, none larger than `GROUP`."""
+    groups = -(-len(rows) // GROUP)
+    if groups == 1:
+        return [rows]
+    ordered = rows[np.argsort(z[rows, z[rows].var(0).argmax()])]
+    cut = len(rows) * (groups // 2) // groups
+    return _neighbourhoods(z, ordered[:cut]) + _neighbourhoods(z, ordered[cut:])
+
+
 def learn(kernel: Kernel, pools: Pools, iterations: int) -> Kernel:
-    start, modes = kernel.reblurred(), kernel.modes(pools.x)
+    """The likelihood is taken as a product: over neighbourhoods for detail, and one thin cover of the whole."""
+    start, groups = (
+        kernel.reblurred(),
+        _neighbourhoods(pools.x * np.sqrt(kernel.share), np.arange(len(pools.x))),
+    )
+    if len(groups) > 1:
+        groups.append(np.concatenate(groups)[:: len(groups)])
+    parts = [(part := pools.subset(np.sort(rows)), kernel.modes(part.x)) for rows in groups]
     sizes = [start.p[name].size for name in PARAMETERS]
     prior, stride = np.repeat(list(PARAMETERS.values()), sizes, 0).T
 
@@ -65,12 +84,13 @@ def learn(kernel: Kernel, pools: Pools, iterations: int) -> Kernel:
         return np.concatenate([parameters[name].ravel() for name in PARAMETERS])
 
     def kernel_at(v: Array) -> Kernel:
-        parts = zip(PARAMETERS, np.split(v * stride * prior, np.cumsum(sizes)[:-1]), strict=True)
-        return replace(start, p={name: part.reshape(start.p[name].shape) for name, part in parts})
+        pieces = zip(PARAMETERS, np.split(v * stride * prior, np.cumsum(sizes)[:-1]), strict=True)
+        return replace(start, p={name: piece.reshape(start.p[name].shape) for name, piece in pieces})
 
     def loss(v: Array) -> tuple[float, Array]:
-        value, gradient = evidence(kernel_at(v), pools, modes)
-        return value + (v * stride) @ (v * stride) / 2, (flat(gradient) * prior + v * stride) * stride
+        trial, theta = kernel_at(v), v * stride
+        values, gradients = zip(*(evidence(trial, *part) for part in parts), strict=True)
+        return sum(values) + theta @ theta / 2, (sum(map(flat, gradients)) * prior + theta) * stride
 
     options = {"maxiter": iterations, "maxfun": iterations + 10, "maxcor": 30}
     first = flat(start.p) / prior / stride

@@ -8,7 +8,7 @@ from scipy import sparse
 from smartair.blocks import Array, Index
 from smartair.compiled import kernel
 
-WIDTHS = np.array([1.0, 2.0, 4.0, 8.0])  # of the noise's triangular correlations, in hops
+WIDTHS = np.array([1.0, 2.0, 5.0, 12.0, 30.0])  # of the noise's triangular correlations, in hops
 
 
 @kernel()
@@ -66,6 +66,14 @@ class Pools:
     variance: Array
     pairs: Index  # (2, pairs): the pools whose noise is correlated, each with itself first
     parts: Array  # (channels, widths + 1, pairs): the covariance under each correlation, then a white floor
+
+    def subset(self, rows: Index) -> "Pools":
+        """`rows` must rise."""
+        number = np.full(len(self.x), -1)
+        number[rows] = np.arange(len(rows))
+        kept = (number[self.pairs] >= 0).all(0)
+        pairs, parts = number[self.pairs[:, kept]], self.parts[..., kept]
+        return Pools(self.x[rows], self.y[rows], self.variance[rows], pairs, parts)
 
 
 @kernel()
