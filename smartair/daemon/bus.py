@@ -17,10 +17,11 @@ DEPTH = 2000  # messages, about 25 s of both streams
 
 
 class Inbox:
-    """A message on its way holds a simulated clock."""
+    """A message on its way to a listening task holds a simulated clock."""
 
     def __init__(self, context: zmq.asyncio.Context, address: str, name: str, clock: Clock) -> None:
         self.name, self._clock, self._waiting = name, clock, 0
+        self._listening = self._holding = False
         self._pull = context.socket(zmq.PULL)
         self._push = zmq.Context.shadow(context).socket(zmq.PUSH)
         self._pull.hwm = self._push.hwm = 0  # `put` keeps the bound, exactly
@@ -33,28 +34,34 @@ class Inbox:
             return False
         self._push.send(data)
         self._waiting += 1
-        self._clock.hold()
+        self._hold(self._listening)
         return True
 
-    def _taken(self, data: bytes) -> Any:
-        self._waiting -= 1
-        self._clock.hold(-1)
-        return pickle.loads(data)
+    def _hold(self, wanted: bool) -> None:
+        self._clock.hold(wanted - self._holding)
+        self._holding = wanted
 
     async def get(self) -> Any:
-        # A ready socket does not yield, so a backlog would freeze the loop.
-        await asyncio.sleep(0)
-        # Polled, because a receive that is cancelled can lose its message.
-        while not self._waiting:
-            await self._pull.poll()
-        return self._taken(self._pull_now.recv())
+        self._listening = True
+        self._hold(self._waiting > 0)
+        try:
+            await asyncio.sleep(0)  # a ready socket does not yield, so a backlog would freeze the loop
+            while not self._waiting:
+                await self._pull.poll()  # not `recv`, which can lose its message when it is cancelled
+        finally:
+            self._listening = False
+            self._hold(False)
+        return self._take()
+
+    def _take(self) -> Any:
+        self._waiting -= 1
+        return pickle.loads(self._pull_now.recv())
 
     def drain(self) -> list[Any]:
         """All that is waiting, at once."""
-        return [self._taken(self._pull_now.recv()) for _ in range(self._waiting)]
+        return [self._take() for _ in range(self._waiting)]
 
     def close(self) -> None:
-        self._clock.hold(-self._waiting)
         self._push.close(0)
         self._pull.close(0)
 
