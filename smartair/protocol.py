@@ -35,6 +35,7 @@ class Status(Command):
 class Watch(Command):
     acts = False
     after: Annotated[int, Field(ge=0)] = 0
+    live: bool = False
 
 
 class Runs(Command):

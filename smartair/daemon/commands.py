@@ -108,6 +108,8 @@ class Commands:
         return self.status()
 
     async def _watch(self, command: protocol.Watch) -> Result:
+        if command.live:
+            self._station.watched = time.monotonic()
         events = self._log.since(command.after)
         missed = max(0, self._log.sequence - command.after - len(events))
         return {"status": self.status(), "events": events, "missed": missed}

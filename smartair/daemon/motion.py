@@ -188,7 +188,7 @@ class Motion:
             times = [time for time, _ in self._recent]
             since = int(np.searchsorted(times, times[-1] - STILL_FOR, "right")) - 1
             places = [place for _, place in self._recent][max(since, 0) :]
-            if times[-1] >= began and np.ptp(places, axis=0).max() < STILL:
+            if times[-1] >= began + STILL_FOR and np.ptp(places, axis=0).max() < STILL:
                 return True
             if self._clock.now() > began + patience + 3 * self._clock.period(0):
                 self.link.fail("it is still moving after a stop: use the emergency stop")

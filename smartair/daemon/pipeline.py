@@ -16,6 +16,7 @@ from functools import partial
 import numpy as np
 
 from smartair.blocks import Flag, Poses, Pressures, Samples
+from smartair.daemon import live
 from smartair.daemon.bus import Inbox
 from smartair.daemon.run import Paused, Run
 from smartair.errors import Refused
@@ -37,10 +38,6 @@ class WindLost(Paused):
     def __init__(self, cause: str, doubtful: float) -> None:
         super().__init__(f"the wind was lost: {cause}")
         self.doubtful = doubtful  # seconds of samples before it was noticed, which must be left out
-
-
-class SnapshotWanted:
-    pass
 
 
 @dataclass(frozen=True)
@@ -85,6 +82,7 @@ class Pipeline:
 
     async def measure(self, entry: int) -> str:
         """Until the survey should end, with the reason."""
+        reference = self._plan.reference(self._segment.pitot_pressure)
         with ExitStack() as stack:
 
             def inbox(name: str, *topics: str) -> Inbox:
@@ -99,6 +97,7 @@ class Pipeline:
                     self._fit(inbox("fitter", "due")),
                     self._steer(inbox("planner", "snapshots"), inbox("planner", "departures")),
                     self._fly(inbox("mover", "legs")),
+                    live.show(self._run, inbox("live page", "previews"), reference),
                 ]
                 tasks = [group.create_task(each) for each in work]
                 ending = await self._ending
@@ -170,8 +169,8 @@ class Pipeline:
                 if not fitting and known.learned.model.fit_due(known.field):
                     self._bus.publish("due", (await known.snapshot(), known.field))
                     fitting = True
-                if any(isinstance(message, SnapshotWanted) for message in messages):
-                    self._bus.publish("snapshots", (await known.snapshot(), known.field))
+                for topic in (message for message in messages if isinstance(message, str)):  # requests
+                    self._bus.publish(topic, (await known.snapshot(), known.field))
 
     async def _learn(self, samples: Samples) -> None:
         known, segment = self._known, self._segment
@@ -194,7 +193,7 @@ class Pipeline:
         planner, flown, due = self._known.planner, self._known.flown, -np.inf
         pending: tuple[Leg, ...] = ()
         while True:
-            self._bus.publish("requests", SnapshotWanted())
+            self._bus.publish("requests", "snapshots")
             snapshot, field = await snapshots.get()
             situation = Situation(snapshot, field, self._motion.tip, pending, flown)
             progress = await self._station.in_thread(planner.progress, situation)

@@ -1,6 +1,7 @@
 """The rig at work: its clock, bus and devices, and the tasks that keep them connected."""
 
 import asyncio
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ParamSpec, TypeVar
@@ -27,7 +28,8 @@ T = TypeVar("T")
 class Station:
     def __init__(self, rig: LoadedRig, context: zmq.asyncio.Context, log: Log, worker: Worker) -> None:
         settings = rig.settings
-        self.rig, self.log, self._worker = rig, log, worker
+        self.rig, self.log, self.worker = rig, log, worker
+        self.watched = -math.inf  # when a live page last asked, in real time
         self.clock = clock = SimulatedClock() if settings.clock == "fast" else Clock()
         self.on_fault: Callable[[DeviceFault], None] = lambda fault: None
         self.bus = bus = Bus(context, clock, self.fault)
@@ -85,7 +87,7 @@ class Station:
 
     async def in_worker(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         with self.clock.held():
-            return await self._worker.call(function, *args, **kwargs)
+            return await self.worker.call(function, *args, **kwargs)
 
     def status(self) -> dict[str, Any]:
         motion, tare = self.motion, self.acquisition.tare if self.acquisition else None

@@ -1,13 +1,14 @@
 """A survey's run: tare, gate, fans, steady wind, measure, park, closing tare."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from smartair.daemon.acquisition import COASTING, Tare
+from smartair.daemon.live import note_cells
 from smartair.daemon.pipeline import Knowledge, Pipeline, WindLost
 from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
@@ -16,6 +17,7 @@ from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store, utc_now
 from smartair.files.surveys import (
     FIELD_FILE,
+    LIVE_FILE,
     NEAR,
     Learned,
     Segment,
@@ -171,6 +173,7 @@ class SurveyWork:
             entry = await run.stored(lambda store: store.add("segment", segment))
         self._pipeline = pipeline = Pipeline(run, self._plan, segment, known, self._report)
         reference = self._plan.reference(pitot_pressure)
+        run.post(lambda store: store.update(reference=reference))
         self._station.log(
             "measuring", from_s=round(known.seconds, 2), reference_speed_m_s=round(reference.speed, 3)
         )
@@ -194,7 +197,7 @@ class SurveyWork:
         self._run.progress = report = {
             "seconds": known.seconds,
             "time_limit_s": limit,
-            "seconds_left": progress.seconds_left,
+            "seconds_left": progress.seconds_left if self._job.accuracy_percent else limit - known.seconds,
             "accuracy": progress.accuracy,
             "wanted_accuracy": self._job.accuracy_percent / 100,
             "worst_place_m": progress.worst_place,
@@ -237,11 +240,11 @@ class SurveyWork:
             self._station.log("no field", "warning", reason=str(scant))
             return
         self._written = True
+        (self._run.folder / LIVE_FILE).unlink(missing_ok=True)
+        note_cells(self._run, snapshot)
         final = known.planner.progress(Situation(snapshot, known.field, self._motion.tip, (), known.flown))
-        self._run.progress |= {"accuracy": final.accuracy, "worst_place_m": final.worst_place}
-        await self._run.stored(
-            lambda store: store.update(reference=asdict(reference), progress=self._run.progress)
-        )
+        self._run.progress |= {"accuracy": final.accuracy, "worst_place_m": final.worst_place, "seconds_left": None}
+        self._run.post(partial(Store.add, kind="progress", details=dict(self._run.progress)))
         self._station.log("field written", path=path)
 
     async def _closing_tare(self) -> None:

@@ -1,6 +1,7 @@
 """A survey's run: its plan, its segments, and the way from its raw data to its field."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,8 +25,8 @@ from smartair.rig.jobs import SurveyJob
 from smartair.survey.model import Model, Snapshot, fit
 from smartair.survey.planner import Brief
 
-FIELD_FILE = "field.nc"
-USUAL_SPACING, USUAL_POINTS = 0.01, 200_000
+FIELD_FILE, LIVE_FILE = "field.nc", "live.nc"
+USUAL_SPACING, USUAL_POINTS, LIVE_POINTS = 0.01, 200_000, 16_000
 NEAR = 0.005  # m: samples further outside the region, on the way in or round a model, are not used
 BREAK = 5.0  # s put between segments, so that no average spans two
 UNTIL_MEASURED = 20.0  # m/s: serves only to estimate the time of a job, before its Pitot has been read
@@ -118,10 +119,10 @@ class SurveyPlan:
         )
 
 
-def usual_spacing(region: Region) -> float:
+def usual_spacing(region: Region, most: int = USUAL_POINTS) -> float:
     spacing = min(USUAL_SPACING, float(region.span.max()) / 40)
-    while np.prod(region.span / spacing + 1) > USUAL_POINTS:
-        spacing *= 1.25
+    while np.prod(region.span / spacing + 1) > most:
+        spacing *= 1.1
     return spacing
 
 
@@ -212,3 +213,11 @@ def write_field(
     with writing(path, overwrite=True) as draft:
         field.to_xarray(spacing, reference).assign_attrs(about).to_netcdf(draft, engine="h5netcdf")
     return field
+
+
+def write_live(snapshot: Snapshot, field: Field, reference: Reference, path: Path) -> float:
+    """A coarse field for the live page. Gives the seconds that it took."""
+    began = time.monotonic()
+    with writing(path, overwrite=True) as draft:
+        field.to_xarray(usual_spacing(field.region, LIVE_POINTS), reference).to_netcdf(draft, engine="h5netcdf")
+    return time.monotonic() - began

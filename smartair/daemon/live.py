@@ -1,0 +1,38 @@
+"""What the live page reads from a survey's folder while it runs."""
+
+import asyncio
+import time
+from functools import partial
+
+from smartair.daemon.bus import Inbox
+from smartair.daemon.run import Run
+from smartair.errors import Refused
+from smartair.field.base import Reference
+from smartair.files.store import Store
+from smartair.files.surveys import LIVE_FILE, write_live
+from smartair.survey.model import Snapshot
+
+EVERY = 1.0  # s of real time, on a fast clock too
+WATCHED_FOR = 10.0  # s after a page has last asked
+
+
+def note_cells(run: Run, snapshot: Snapshot) -> None:
+    cells = {name: getattr(snapshot.cells, name).round(5) for name in ("lower", "upper", "uncertainty")}
+    run.post(partial(Store.update, cells=cells))
+
+
+async def show(run: Run, snapshots: Inbox, reference: Reference) -> None:
+    """Costs nothing unless a page is watching, and then at most a third of the worker's time."""
+    station, took = run.station, 0.0
+    while True:
+        await asyncio.sleep(max(EVERY, 2 * took))
+        if time.monotonic() < station.watched + WATCHED_FOR:
+            station.bus.publish("requests", "previews")
+            snapshot, field = await snapshots.get()
+            note_cells(run, snapshot)
+            if field:
+                try:
+                    took = await station.worker.call(write_live, snapshot, field, reference, run.folder / LIVE_FILE)
+                except (Refused, OSError) as error:  # only the view suffers
+                    station.log("no live field", "warning", reason=str(error))
+                    took = 30
