@@ -226,14 +226,15 @@ class Robot:
 
     def _halt(self) -> None:
         self._move = None
+        if self._pump is None:  # an order must not break into the handshake
+            raise DeviceFault("it is not connected")
         self._stand()
 
     def _give_up(self, cause: str) -> None:
         """End the program in good order if the robot still listens. Otherwise its watchdog does."""
         self._run = self._enabled = False
-        if self._pump:
-            with suppress(DeviceFault):
-                self._halt()
+        with suppress(DeviceFault):
+            self._halt()
         self._fault = cause
         self._news.set()
 
