@@ -1,10 +1,11 @@
 """Reading a job of either kind."""
 
 from smartair.errors import BadInput
+from smartair.rig.campaign_job import CampaignJob
 from smartair.rig.jobs import Job, SurveyJob
 from smartair.settings import Document
 
-KINDS: dict[str, type[Job]] = {"survey": SurveyJob}
+KINDS: dict[str, type[Job]] = {"survey": SurveyJob, "campaign": CampaignJob}
 
 
 def parse_job(document: Document) -> Job:
