@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from smartair.cli import control, demo, prepare, profile, reduce, runs, serve, setup
+from smartair.cli import control, demo, emulate, export, fit, prepare, profile, reduce, runs, serve, setup
 from smartair.errors import SmartairError
 
 app = typer.Typer(
@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 
 PANELS: dict[str, list[Callable[..., None]]] = {
-    "Start": [demo.demo, setup.init, setup.check, serve.serve, serve.keys],
+    "Start": [demo.demo, setup.init, setup.check, serve.serve, serve.keys, emulate.emulate],
     "Control jobs": [
         control.submit,
         control.status,
@@ -37,8 +37,8 @@ PANELS: dict[str, list[Callable[..., None]]] = {
         prepare.tare,
         prepare.lag,
     ],
-    "Look at runs": [runs.runs, runs.reprocess],
-    "Use your own files": [reduce.reduce, profile.profile],
+    "Look at runs": [runs.runs, export.export, runs.reprocess],
+    "Use your own files": [fit.fit, reduce.reduce, profile.profile],
 }
 for panel, commands in PANELS.items():
     for command in commands:

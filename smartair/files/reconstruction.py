@@ -1,0 +1,137 @@
+"""From a table's measurements to a field: as a survey if they are a probe's log, and else as point means."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from smartair.blocks import Array, Flag, Mask, Samples
+from smartair.errors import BadInput
+from smartair.field.base import Field, Reference
+from smartair.field.region import Region
+from smartair.field.smooth.fitting import fit_points
+from smartair.field.smooth.store import STEPS
+from smartair.field.smooth.units import Units
+from smartair.files.measurements import Measurements
+from smartair.motion.space import FreeSpace
+from smartair.survey.model import FIRST_SAMPLES, LONGEST_STEP, Model, fit
+from smartair.survey.planner import Brief
+
+GRID_POINTS = {1: 1000, 2: 50_000, 3: 200_000}  # by default, for a line, a plane and a box
+STRAYS = 1  # per cent of a log's rows, on each side, that may lie off its plane or line
+INSTANT = 1e12  # m/s²: nothing is planned, so the acceleration limits nothing
+
+
+class Reconstruction:
+    """Making one is quick, and checks the measurements. `about` is what smartair wrote above the table."""
+
+    def __init__(self, found: Measurements, about: Mapping[str, str], planar_flow: bool) -> None:
+        self._found, self._valid = found, found.flag == Flag.VALID
+        if len(np.unique(found.position[self._valid][:: 1 + self._valid.sum() // 100_000], axis=0)) < 4:
+            raise BadInput(
+                f"a field needs values at 4 different places or more; {self._valid.sum()} of the table's "
+                f"{len(self._valid)} rows have all their values"
+            )
+        planar_flow |= about.get("planar_flow") == "1"
+        self.region = _surveyed(about, planar_flow) or _spanned(found.position[self._valid], 0, planar_flow)
+        self._speed = self._probe_speed()
+        if self.is_log and "region_lower_m" not in about:
+            self.region = _spanned(found.position[self._valid], STRAYS, planar_flow)
+        if planar_flow and self.region.free.sum() != 2:
+            raise BadInput(
+                "--planar-flow: it is for positions in one plane, normal to x, y or z; these are not"
+            )
+
+    @property
+    def is_log(self) -> bool:
+        return self._speed is not None
+
+    @property
+    def used(self) -> Mask:
+        inside = Units.of(self.region).covers(self._found.position)
+        timed = np.isfinite(self._found.time) if self.is_log and self._found.time is not None else True
+        return self._valid & inside & timed
+
+    def usual_spacing(self) -> float:
+        """A round number, whatever the scale of the table."""
+        sides = self.region.span[self.region.free]
+        least = (sides.prod() / GRID_POINTS[len(sides)]) ** (1 / len(sides))
+        decade = np.floor(np.log10(least))
+        return next(
+            step for m in (1, 1.5, 2, 2.5, 4, 5, 8, 10) if (step := float(f"{m}e{decade:.0f}")) >= least
+        )
+
+    def field(self, advance: Callable[[float], None]) -> Field:
+        if self._speed is None:
+            return self._fit_means()
+        found, region = self._found, self.region
+        assert found.time is not None
+        order = np.argsort(found.time, kind="stable")[: np.isfinite(found.time).sum()]
+        model = Model(Brief(region, FreeSpace(region.lower, region.upper, self._speed, INSTANT), self._speed))
+        with threadpool_limits(1):
+            model.add(Samples(found.time, found.position, found.values, found.flag, found.phase)[order])
+            snapshot, field = model.snapshot(), None
+            # A live survey learns its kernel over many fits, so one would fall short of it.
+            for done, final in enumerate((False, False, True), 1):
+                advance(done / 4)
+                field = fit(snapshot, field, final)
+        assert field
+        return field
+
+    def _fit_means(self) -> Field:
+        """A place where the probe was rejected stays, as a hole. A blank cell tells nothing of its place."""
+        found, region = self._found, self.region
+        rejected = np.isin(found.flag, (Flag.OUTSIDE_CONE, Flag.SATURATED, Flag.NO_SIGNAL))
+        rows = (self._valid | rejected) & Units.of(region).covers(found.position)
+        values: dict[str, Any] = {
+            name: np.where(self._valid, column, np.nan)[rows] for name, column in found.values.items()
+        }
+        return fit_points(found.position[rows].clip(region.lower, region.upper), values, region.planar_flow)
+
+    def _probe_speed(self) -> float | None:
+        """Its usual top speed; None if rows lie too far apart, in time or place, to be averaged along a path.
+
+        It is measured over the length of the finest detail, as noisy poses inflate it from row to row.
+        """
+        if self._found.time is None:
+            return None
+        rows = np.flatnonzero(self._valid & np.isfinite(self._found.time))
+        rows = rows[np.argsort(self._found.time[rows], kind="stable")]
+        time, position = self._found.time[rows], self._found.position[rows]
+        if len(rows) < FIRST_SAMPLES or not 0 < np.median(np.diff(time)) < LONGEST_STEP:
+            return None
+        detail = Units.of(self.region).size / STEPS
+        if np.median(np.linalg.norm(np.diff(position, axis=0), axis=1)) > detail / 2:
+            return None
+        for lag in 2 ** np.arange(int(np.log2(len(rows)))):
+            distance = np.percentile(np.linalg.norm(position[lag:] - position[:-lag], axis=1), 90)
+            if distance > detail:
+                return float(distance / np.median(time[lag:] - time[:-lag]))
+        return None
+
+
+def reference_in(about: Mapping[str, str]) -> Reference | None:
+    keys = "reference_speed", "density", "reference_pressure"
+    return Reference(*(_stated(about, key)[0] for key in keys)) if about.keys() >= set(keys) else None
+
+
+def _surveyed(about: Mapping[str, str], planar_flow: bool) -> Region | None:
+    if not about.keys() >= {"region_lower_m", "region_upper_m"}:
+        return None
+    return Region.between(_stated(about, "region_lower_m"), _stated(about, "region_upper_m"), planar_flow)
+
+
+def _stated(about: Mapping[str, str], key: str) -> list[float]:
+    try:
+        return [float(word) for word in about[key].strip("[]").replace(",", ".").split(" ")]
+    except ValueError:
+        raise BadInput(f"the line '# {key}' above the table should hold numbers") from None
+
+
+def _spanned(position: Array, strays: float, planar_flow: bool) -> Region:
+    """The box around the positions, flattened along any axis on which they hardly vary."""
+    bulk = Region(*np.percentile(position, [strays, 100 - strays], axis=0))
+    free, middle = Units.of(bulk).span > 0, np.median(position, axis=0)
+    lower, upper = (np.where(free, bound, middle) for bound in (position.min(0), position.max(0)))
+    return Region.between(lower, upper, planar_flow)
