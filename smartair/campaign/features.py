@@ -26,6 +26,8 @@ class Features:
     def __init__(
         self, pool: Array, terrain: Callable[[Array], Array] | None, benchmark: Array | None
     ) -> None:
+        if terrain is not None and not callable(terrain):
+            raise BadInput("terrain: must be a function, such as a family's row_heights")
         self._terrain = terrain
         self._centre, self._spread = pool.mean(axis=0), pool.std(axis=0)
         standard, rows = self.describe(pool)
@@ -56,7 +58,7 @@ class Features:
         return self._joined(*self.describe(thetas))
 
     def describe(self, thetas: Array) -> tuple[Array, Array]:
-        """The inputs in standard deviations from their means, and the row heights (none without a terrain)."""
+        """The inputs in standard deviations from their means, and the row heights, if any."""
         standard = (thetas - self._centre) / self._spread
         if self._terrain is None:
             return standard, np.empty((len(thetas), 0))

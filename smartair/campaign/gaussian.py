@@ -27,8 +27,8 @@ class Process:
     def __init__(self, kernel: Kernel, points: Array, values: Array, noise: Array) -> None:
         self.kernel, self.points = kernel, points
         gram = kernel(points, points) + noise[:, :, None] * np.eye(len(points))
-        self.whitener = np.array([lapack.dtrtri(_root(each), lower=True)[0] for each in gram])
-        self.weights = self.whitener.mT @ (self.whitener @ values[:, :, None])
+        self.whitener: Array = np.array([lapack.dtrtri(_root(each), lower=True)[0] for each in gram])
+        self.weights: Array = self.whitener.mT @ (self.whitener @ values[:, :, None])
 
     def mean(self, points: Array) -> Array:
         return (self.kernel(points, self.points) @ self.weights)[:, :, 0]
@@ -61,7 +61,8 @@ def surprise(gram: Array, values: Array) -> tuple[float, Array]:
     precision = lower + lower.T
     np.fill_diagonal(precision, lower.diagonal())
     weights = precision @ values
-    return values @ weights / 2 + np.log(root.diagonal()).sum(), (precision - np.outer(weights, weights)) / 2
+    cost = float(values @ weights / 2 + np.log(root.diagonal()).sum())
+    return cost, (precision - np.outer(weights, weights)) / 2
 
 
 def most_probable(
@@ -71,7 +72,7 @@ def most_probable(
 
     def posterior(standard: Array) -> tuple[float, Array]:
         value, gradient = cost(mean + root @ standard)
-        return value + standard @ standard / 2, root.T @ gradient + standard
+        return value + float(standard @ standard) / 2, root.T @ gradient + standard
 
     start = np.zeros(root.shape[1])
     options = {"maxfun": steps, "ftol": 1e-4}

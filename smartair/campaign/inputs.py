@@ -37,8 +37,9 @@ class Inputs:
                 continue
             (low, high), (least, most) = _pair(f"ranges[{index}]", bounds), law.support()
             shares[index] = law.cdf([np.nextafter(low, -np.inf), high])
+            first, last = law.ppf(np.interp([TAIL, 1 - TAIL], [0, 1], shares[index]))
             slack = 1e-9 * (high - low)
-            if low < least - slack or high > most + slack or np.ptp(shares[index]) < 1e-9:
+            if low < least - slack or high > most + slack or not first < last:
                 raise BadInput(
                     f"ranges[{index}]: {low:g} to {high:g} is not a part of the input's law, "
                     f"which spans {least:g} to {most:g}"

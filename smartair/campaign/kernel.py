@@ -15,7 +15,7 @@ class SumKernel:
     features: Features
     weights: Array  # (outputs, terms + 1); the last is a constant's
     lengths: Array  # for each column of the features; 1 where the term is linear
-    noise_weights: Array  # (outputs, 3), for the kinds of `noise_kinds`
+    noise_weights: Array  # (outputs, 2), for the kinds of `noise_kinds`
 
     @classmethod
     def tuned(cls, features: Features, points: Array, values: Array, noises: Array) -> "SumKernel":
@@ -69,26 +69,24 @@ class SumKernel:
         return self.weights @ parts
 
 
-def noise_kinds(offsets: Array, repeats: int) -> Array:
-    """Three kinds of variance (3, experiments + 1) for the experiments and, last, the benchmark.
+def noise_kinds(experiments: int, repeats: int) -> Array:
+    """Two kinds of variance (2, experiments + 1) for the experiments and, last, the benchmark.
 
-    They are the noise of the repeats; a misfit that grows with the offset, so that far experiments do not
-    bend the model near the boundary; and the doubt that the benchmark's terrain is the one stated.
+    They are the noise of a measurement, and the doubt that the benchmark's terrain is the one stated.
     """
-    sizes = np.sum(offsets**2, axis=1)
-    experiments = [np.ones(len(sizes)), sizes / (sizes.mean() or 1), np.zeros(len(sizes))]
-    return np.column_stack([experiments, [1 / repeats, 0, 1]])
+    return np.array([[1.0, 0.0]] * experiments + [[1 / repeats, 1.0]]).T
 
 
 def _prior(features: Features, strengths: Array) -> tuple[Array, Array]:
     """The mean of the log weights and log lengths, and a root of their covariance."""
     constant = 1.0 if features.benchmark is None else 0.1
-    shares = np.array([*(term.share for term in features.terms), constant, 1, 0.001, 0.05])
-    noise, doubt = len(shares) - 3, len(shares) - 1
+    shares = np.array([*(term.share for term in features.terms), constant, 1, 0.05])
+    noise, doubt = len(shares) - 2, len(shares) - 1
     signal = np.arange(len(shares)) != noise
     weights = np.log(shares) + np.outer(np.log(strengths), signal)
 
-    # A term that matters to one output probably matters to all, which is most of what few data can tell.
+    # A term that matters to one output probably matters to all. The noise is held close to what the
+    # repeats showed, or it could swallow a wavy signal and leave the model sure of a flat one.
     common, own = np.where(signal, 2.0, 0.1), np.where(signal, 1.2, 0.1)
     common[doubt] = 4.0
     between, within = np.diag(common**2), np.diag(own**2) + np.outer(signal, signal)
@@ -102,9 +100,11 @@ def _prior(features: Features, strengths: Array) -> tuple[Array, Array]:
 
 def _matern(squared_gap: Array) -> Array:
     reach = np.sqrt(5 * squared_gap)
-    return (1 + reach + 5 / 3 * squared_gap) * np.exp(-reach)
+    value: Array = (1 + reach + 5 / 3 * squared_gap) * np.exp(-reach)
+    return value
 
 
 def _matern_slope(squared_gap: Array) -> Array:
     reach = np.sqrt(5 * squared_gap)
-    return -5 / 6 * (1 + reach) * np.exp(-reach)
+    slope: Array = -5 / 6 * (1 + reach) * np.exp(-reach)
+    return slope

@@ -7,8 +7,8 @@ from smartair.campaign.inputs import Inputs
 from smartair.campaign.response import ProfileModel
 from smartair.campaign.terrain import Array
 
-SAMPLE, TARGETS = 1024, 192
-ROUNDS, PARENTS, CHILDREN = 2, 8, 8
+SAMPLE, TARGETS = 1024, 192  # points of the space, and those of them at which the doubt is summed
+ROUNDS, PARENTS, CHILDREN = 2, 8, 8  # of the random search around the best candidates
 
 
 def look_ahead(model: ProfileModel, inputs: Inputs, goal: str, random: np.random.Generator) -> Array:
@@ -31,9 +31,8 @@ def look_ahead(model: ProfileModel, inputs: Inputs, goal: str, random: np.random
             return targets.belief.error**2 @ share
         # The expected fall of P(1 − P) at each target, over its chance of being picked.
         square = targets.belief.margin[:, None] ** 2
-        gain: Array = np.sum(
-            np.arcsin(share) * special.softmax(square / 2 - square / (1 + share / 2)), axis=0
-        )
+        weight = special.softmax(square / 2 - square / (1 + share / 2))
+        gain: Array = np.sum(np.arcsin(share) * weight, axis=0)
         return gain
 
     # Experiments beyond the boundary often tell more about it, as their signal stands clear of the noise.

@@ -9,6 +9,11 @@ import numpy as np
 from smartair.campaign.terrain import Array
 
 
+def in_blocks(thetas: Array) -> list[Array]:
+    """Pieces that are small enough for a model's covariances to stay in memory."""
+    return np.array_split(thetas, 1 + len(thetas) // 1024)
+
+
 @dataclass(frozen=True)
 class Data:
     """What a model learns from. Profiles are given as offsets from the mean of the benchmark."""
@@ -17,9 +22,13 @@ class Data:
     thetas: Array  # (experiments, d)
     offsets: Array  # (experiments, heights)
 
+    def part(self, chosen: slice) -> "Data":
+        return Data(self.repeats, self.thetas[chosen], self.offsets[chosen])
+
     @property
     def distances(self) -> Array:
-        return np.sqrt(np.sum(self.offsets**2, axis=1))
+        distances: Array = np.linalg.norm(self.offsets, axis=1)
+        return distances
 
 
 @dataclass(frozen=True)

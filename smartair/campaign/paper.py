@@ -77,12 +77,12 @@ class DistanceModel:
 
     def noisy_eigf(self, pool: Array) -> Array:
         """The expected squared change from the nearest experiment, whose value is denoised."""
-        belief, neighbour = self.belief(pool), self.distance(self._thetas)[self._nearest(pool)]
+        belief, neighbour = self.belief(pool), self.distance(self._nearest(pool))
         return (belief.distance - neighbour) ** 2 + belief.error**2
 
     def music(self, pool: Array) -> Array:
         """EIGF on each main effect, weighted by its Sobol' index and by the step along its input."""
-        nearest = self._thetas[self._nearest(pool)]
+        nearest = self._nearest(pool)
         nodes = np.quantile(pool, (np.arange(NODES) + 0.5) / NODES, axis=0)
         score = np.zeros(len(pool))
         for axis, (mean, variance) in enumerate(self._main_effects(nodes)):
@@ -108,8 +108,9 @@ class DistanceModel:
         return effects
 
     def _nearest(self, pool: Array) -> Array:
+        """The inputs of the experiment that is nearest to each point."""
         spread = pool.std(axis=0)
-        nearest: Array = squared_gaps(pool / spread, self._thetas / spread).argmin(axis=1)
+        nearest: Array = self._thetas[squared_gaps(pool / spread, self._thetas / spread).argmin(axis=1)]
         return nearest
 
 

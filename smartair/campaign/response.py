@@ -3,6 +3,7 @@
 The distance folds at the benchmark and hides the sign of every change; the profile is smooth.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -18,6 +19,7 @@ from smartair.campaign.terrain import Array
 
 MOST_SHAPES = 8
 FAINTEST = 0.1  # the least variance of a shape that is modelled, over its noise variance
+MOST_TUNED = 200  # experiments; tuning takes the cube of their number, and more would hardly change it
 NEAR = 2.0  # experiments within this many thresholds show the noise that matters at the boundary
 
 
@@ -36,7 +38,8 @@ class Tuning:
         shapes = readers.T @ noise
         clear = strengths >= min(FAINTEST, strengths.max())
         largest = np.argsort(-np.sum(shapes**2, axis=1) * strengths * clear)[: min(clear.sum(), MOST_SHAPES)]
-        kernel = SumKernel.tuned(features, *_training(features, data, readers[:, largest]))
+        thinned = data.part(slice(None, None, math.ceil(len(data.thetas) / MOST_TUNED)))
+        kernel = SumKernel.tuned(features, *_training(features, thinned, readers[:, largest]))
         return cls(shapes[largest], readers[:, largest], kernel)
 
 
@@ -132,7 +135,7 @@ def _signal_covariance(offsets: Array, noise: Array) -> Array:
 def _training(features: Features, data: Data, readers: Array) -> tuple[Array, Array, Array]:
     """Points, scores and kinds of noise. A benchmark of known terrain is one more point, with no offset."""
     points, scores = features(data.thetas), readers.T @ data.offsets.T
-    kinds = noise_kinds(data.offsets, len(data.repeats))
+    kinds = noise_kinds(len(points), len(data.repeats))
     if features.benchmark is None:
         return points, scores, kinds[:, :-1]
     return np.vstack([points, features.benchmark]), np.pad(scores, ((0, 0), (0, 1))), kinds

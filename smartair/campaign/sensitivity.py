@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from smartair.campaign.inputs import Inputs, sobol
-from smartair.campaign.model import Model
+from smartair.campaign.model import Model, in_blocks
 from smartair.campaign.terrain import Array
 
-SAMPLES = 2048
+SAMPLES = 8192
 DRAWS, DRAW_SAMPLES, ANCHORS = 100, 256, 192
 
 
@@ -30,22 +30,26 @@ def sobol_indices(model: Model, inputs: Inputs, seed: int) -> Sensitivity:
     few = first[:DRAW_SAMPLES], second[:DRAW_SAMPLES]
 
     def expected(thetas: Array) -> Array:
-        return model.distance(thetas)[:, None]
+        return np.concatenate([model.distance(block) for block in in_blocks(thetas)])[:, None]
 
-    # The draws get a small sample. The mean's indices on the same sample take out most of its error.
+    # The draws get a small sample, and are compared with the mean on that same sample.
     draws = model.draws(first[-ANCHORS:], DRAWS, np.random.default_rng(seed))
-    results = _indices(expected, first, second), _indices(expected, *few), _indices(draws, *few)
-    estimates, intervals = [], []
-    for fine, coarse, drawn in zip(*results, strict=True):
-        reach = np.quantile(abs(drawn - coarse), 0.95, axis=-1, keepdims=True) + abs(fine - coarse) / 4
-        estimates.append(fine[..., 0].clip(0, 1))
-        intervals.append((fine.clip(0, 1) + reach * [-1, 1]).clip(0, 1))
-    estimates[1] = np.maximum(*estimates[:2])  # sampling error must not put a total under its main index
-    intervals[1] = np.maximum(*intervals[:2])
+    main, total, pairs = (index[..., 0].clip(0, 1) for index in pick_and_freeze(expected, first, second))
+    estimates = main, np.maximum(total, main), pairs  # sampling must not put a total under its main index
+    reaches = (
+        np.quantile(abs(drawn - mean), 0.95, axis=-1, keepdims=True)
+        for drawn, mean in zip(pick_and_freeze(draws, *few), pick_and_freeze(expected, *few), strict=True)
+    )
+    intervals = (
+        (estimate[..., None] + reach * [-1, 1]).clip(0, 1)
+        for estimate, reach in zip(estimates, reaches, strict=True)
+    )
     return Sensitivity(*estimates, *intervals)
 
 
-def _indices(function: Callable[[Array], Array], first: Array, second: Array) -> tuple[Array, Array, Array]:
+def pick_and_freeze(
+    function: Callable[[Array], Array], first: Array, second: Array
+) -> tuple[Array, Array, Array]:
     """Main, total and pair indices, with a last axis for the function's columns (Saltelli, 2002)."""
     swaps = np.eye(first.shape[1], dtype=bool)
     a, b = function(first), function(second)

@@ -16,7 +16,7 @@ from smartair.campaign import noise
 from smartair.campaign.features import Features
 from smartair.campaign.inputs import Inputs, Ranges, numbers, sobol
 from smartair.campaign.lookahead import look_ahead
-from smartair.campaign.model import Data
+from smartair.campaign.model import Data, in_blocks
 from smartair.campaign.paper import LEARNING_FUNCTIONS, DistanceKernel, DistanceModel
 from smartair.campaign.response import ProfileModel, Tuning
 from smartair.campaign.sensitivity import Sensitivity, sobol_indices
@@ -80,7 +80,7 @@ class Study:
         self.learner, self.goal = _choice("learner", learner, LEARNERS), _choice("goal", goal, GOALS)
         self._seed = _whole("seed", seed, least=0)
         size = len(self._inputs)
-        usual = size + 2 if learner == "profile" else 16 if size < 3 else 27
+        usual = size + 4 if learner == "profile" else 16 if size < 3 else 27
         self.initial = usual if initial is None else _whole("initial", initial, least=1)
         self.benchmark: Array = repeats.mean(axis=0)
         self.threshold = noise.threshold(repeats)
@@ -140,7 +140,7 @@ class Study:
     @_one_thread()
     def predict(self, thetas: ArrayLike) -> Prediction:
         points, model = _points(thetas, len(self._inputs)), self._model(self.experiments)
-        blocks = np.array_split(points, 1 + len(points) // 1024)  # bounds the memory
+        blocks = in_blocks(points)
         beliefs = [model.belief(block) for block in blocks]
         distance, error, scatter, margin = np.hstack([astuple(belief) for belief in beliefs])
         profile = None
@@ -162,7 +162,7 @@ class Study:
         return float(np.minimum(chance, 1 - chance).sum() / max(chance.sum(), 1))
 
     def validation_points(self, count: int = 5) -> Prediction:
-        """Fresh points with their predicted outcomes: by turns inside the region and in the shell around it."""
+        """Fresh points and their predicted outcomes, by turns in the region and in the shell around it."""
         count = _whole("count", count, least=1)
         random = np.random.default_rng([self._seed, self.experiments, count])
         fresh = self.predict(self._inputs.at(random.random((POOL + 2 * count, len(self._inputs)))))
@@ -194,17 +194,15 @@ class Study:
         """The model of all experiments, with its kernel tuned to the first few."""
         if not self._thetas:
             raise Refused("the study has no experiments yet: tell it one first")
+        data = Data(self._repeats, np.array(self._thetas), np.array(self._offsets))
         if tuned_on not in self._tunings:
-            first = self._data(tuned_on)
+            first = data.part(slice(tuned_on))
             if self.learner == "profile":
                 self._tunings[tuned_on] = Tuning.tuned(self._features, first)
             else:
                 self._tunings[tuned_on] = DistanceKernel.tuned(first, self._pool.std(axis=0))
-        tuning, data = self._tunings[tuned_on], self._data(self.experiments)
+        tuning = self._tunings[tuned_on]
         return ProfileModel(tuning, data) if isinstance(tuning, Tuning) else DistanceModel(tuning, data)
-
-    def _data(self, count: int) -> Data:
-        return Data(self._repeats, np.array(self._thetas[:count]), np.array(self._offsets[:count]))
 
 
 def _last_tuning(count: int) -> int:

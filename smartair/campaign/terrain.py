@@ -193,7 +193,8 @@ class RandomTerrain(Family):
         return [stats.norm()] * len(self.names)
 
     def _wanted(self, thetas: Array) -> Array:
-        return self._mean + thetas @ self._modes
+        rows: Array = self._mean + thetas @ self._modes
+        return rows
 
 
 class Table(Family):
@@ -225,4 +226,4 @@ def _per_element(name: str, given: ArrayLike, grid: Grid) -> Array:
         raise BadInput(f"{name}: has shape {values.shape}, and the grid is {grid.rows} × {grid.columns}")
     if not np.isfinite(values).all():
         raise BadInput(f"{name}: must be finite")
-    return np.ones((grid.rows, grid.columns)) * np.atleast_2d(values.T).T
+    return np.full((grid.columns, grid.rows), values.T).T.copy()

@@ -73,7 +73,8 @@ def roughness_length(element_heights: Array) -> Array:
 
 def _log_law(heights: ArrayLike, roughness: Array, displacement: Array) -> Array:
     """κU/u*, held above zero among the elements, where the law fails."""
-    return np.log(np.maximum((np.asarray(heights, dtype=float) - displacement) / roughness, 1.5))
+    speed: Array = np.log(np.maximum((np.asarray(heights) - displacement) / roughness, 1.5))
+    return speed
 
 
 def _average(values: Array, weights: Array) -> Array:
