@@ -1,0 +1,19 @@
+// Draws a figure, on the live page and in the report.
+
+function draw(plot, data, layout) {
+  const config = {
+    displaylogo: false,
+    showSendToCloud: false,
+    modeBarButtonsToRemove: ["select2d", "lasso2d", "autoScale2d", "resetCameraLastSave3d"],
+    toImageButtonOptions: { format: layout.scene ? "png" : "svg", filename: plot.parentElement.id },
+  };
+  // A plane keeps its true shape, so its frame takes that shape too, and the colour bar stays beside it.
+  const { aspect, height = 400 } = layout.meta ?? {};
+  const [beside, above, tallest] = [170, 95, 440];
+  const size = { width: plot.parentElement.querySelector("h2").clientWidth, height };
+  if (aspect) {
+    size.height = above + Math.max(110, Math.min(tallest, (size.width - beside) * aspect));
+    size.width = Math.min(size.width, beside + Math.max(300, (size.height - above) / aspect));
+  }
+  return Plotly.react(plot, data, { ...layout, ...size }, config);
+}

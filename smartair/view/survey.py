@@ -1,0 +1,237 @@
+"""A survey's run as panels and tables."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import plotly.graph_objects as go
+
+from smartair.field.region import Region
+from smartair.files.rigs import LoadedRig
+from smartair.files.store import Store
+from smartair.files.surveys import FIELD_FILE, LIVE_FILE
+from smartair.rig.jobs import SurveyJob
+from smartair.settings import Number, Settings
+from smartair.view import scene
+from smartair.view.figures import BLUE, GREEN, GREY, Panel, figure
+from smartair.view.quantities import Gridded
+from smartair.view.slices import Cut, slice_figure
+from smartair.view.words import Facts, Table, amount, duration, percent, spaced
+
+REPORTED = ("cp", "cp_total", "u_rms", "velocity_error", "valid_share")
+ACCURACY = "The velocity's standard error, over the reference speed, that 95 % of the region stays below."
+Progress = dict[str, Any]
+
+
+class Choice(Settings):
+    """What the viewer has chosen to see. It may date from another run, so the nearest thing is shown."""
+
+    quantity: str = "speed"
+    axis: Literal[0, 1, 2] | None = None
+    place: Number | None = None
+    overlay: Literal["streamlines", "vectors", "none"] = "streamlines"
+
+
+class SurveyView:
+    def __init__(self, store: Store) -> None:
+        self.job, self.rig = store.document("job").parse(SurveyJob), LoadedRig(store.document("rig"))
+        self._region = Region.between(self.job.region.lower_m, self.job.region.upper_m)
+        self._obstacles = self.rig.obstacles
+        self._solids = [scene.solid(obstacle) for obstacle in self._obstacles]
+        self._field: Gridded | None = None
+        self._loaded: tuple[int, Path] | None = None
+
+    def read(self, store: Store) -> None:
+        self._meta, self._history = store.meta, list(store.entries("progress").values())
+        corners = [corner for leg in store.entries("leg").values() for corner in leg["path"]]
+        self._path = np.reshape(corners, (-1, 3))
+        self._segments = len(store.entries("segment"))
+        # A resumed run has both files.
+        paths = (store.folder / name for name in (LIVE_FILE, FIELD_FILE))
+        newest = max(((path.stat().st_mtime_ns, path) for path in paths if path.exists()), default=None)
+        if newest and newest != self._loaded:
+            field = Gridded.load(newest[1])
+            self._field, self._loaded = field if field.quantities else None, newest
+
+    @staticmethod
+    def headline(progress: Progress, under_way: bool) -> Facts:
+        rejected = sum(progress.get("rejected", {}).values())
+        samples = progress.get("samples")
+        return {
+            "Measured for": duration(progress.get("seconds")),
+            "Time left": duration(_seconds_left(progress)) if under_way else None,
+            "Accuracy": percent(progress.get("accuracy")),
+            "Wanted": percent(progress.get("wanted_accuracy") or None),
+            "Samples": samples,
+            "Rejected": None if samples is None else rejected,
+        }
+
+    def controls(self, choice: Choice) -> dict[str, Any] | None:
+        if not (cut := self._cut(choice)):
+            return None
+        return {
+            "quantities": {name: quantity.title for name, quantity in cut.field.quantities.items()},
+            "quantity": cut.name,
+            "dimensions": len(cut.field.free),
+            "axis": cut.axis,
+            "places": cut.field.axes[cut.axis],
+            "index": cut.index,
+        }
+
+    def panels(self, choice: Choice, run: dict[str, Any], status: dict[str, Any] | None) -> list[Panel]:
+        """`status` is the daemon's, while this run is under way."""
+        cut, tip = self._cut(choice), status["position_m"] if status else None
+        slices = [self._slice("slice", cut, choice.overlay)] if cut else []
+        return [*slices, self._scene(cut, tip), self._accuracy(run["progress"], under_way=bool(status))]
+
+    def report_panels(self) -> list[Panel]:
+        cut, progress = self._cut(Choice()), self._meta.get("progress", {})
+        others = [self._scene(cut, None), self._accuracy(progress, under_way=False)]
+        if not cut:
+            return others
+        field = cut.field
+        names = [cut.name, f"vorticity_{'xyz'[cut.axis]}", *REPORTED]
+        cuts = [Cut.nearest(field, name) for name in dict.fromkeys(names) if name in field.quantities]
+        if len(field.free) == 3:  # the other two planes, through the most disturbed place
+            values = cut.quantity.values
+            peak = np.unravel_index(np.nanargmax(np.abs(values - np.nanmedian(values))), values.shape)
+            cuts[2:2] = [Cut(field, cut.name, axis, int(peak[axis])) for axis in cut.sides]
+        overlays = ["streamlines", "vectors", *["none"] * len(cuts)]
+        return [*(self._slice(f"slice-{n}", each, overlays[n]) for n, each in enumerate(cuts)), *others]
+
+    def _cut(self, choice: Choice) -> Cut | None:
+        return self._field and Cut.nearest(self._field, choice.quantity, choice.axis, choice.place)
+
+    def _slice(self, name: str, cut: Cut, overlay: str) -> Panel:
+        assert self._loaded
+        caption = "An interim fit, on a coarse grid." if self._loaded[1].name == LIVE_FILE else ""
+        return Panel(
+            name, cut.title, caption, partial(slice_figure, cut, overlay, self._obstacles), (cut, overlay)
+        )
+
+    def _scene(self, cut: Cut | None, tip: list[float] | None) -> Panel:
+        cells = self._meta.get("cells")
+        draw = partial(scene.scene_figure, self._region, cut, self._path, cells, self._solids)
+        probe = scene.probe_traces(self.rig.settings.probe, self.job.attitude_deg, tip) if tip else []
+        caption = "Drag to turn it. Click the legend to hide a part."
+        return Panel(
+            "scene",
+            "The probe's path and the tree's cells",
+            caption,
+            draw,
+            (cut, len(self._path), cells),
+            probe,
+        )
+
+    def _accuracy(self, progress: Progress, under_way: bool) -> Panel:
+        history = [each for each in (*self._history, progress) if each.get("accuracy")]
+        left = _seconds_left(progress) if under_way else None
+        draw = partial(_accuracy_figure, history, self.job, left)
+        return Panel("accuracy", "Accuracy against time", ACCURACY, draw, (history[-1:], left))
+
+    def tables(self) -> list[Table]:
+        return [self._conditions(), self._calibration(), self._errors(), self._rejections()]
+
+    def _conditions(self) -> Table:
+        job, rig, reference = self.job, self.rig.settings, self._meta.get("reference", {})
+        assert rig.air
+        bounds = zip("xyz", job.region.lower_m, job.region.upper_m, strict=True)
+        region = (f"{x} = {a:g} m" if a == b else f"{x} from {a:g} to {b:g} m" for x, a, b in bounds)
+        facts = {
+            "Region": ", ".join(region),
+            "Reference speed": amount(
+                reference.get("speed"), f"m/s, from the {'Pitot' if rig.pitot else 'job'}"
+            ),
+            "Reference static pressure": amount(reference.get("static_pressure"), "Pa"),
+            "Density": amount(reference.get("density"), "kg/m³"),
+            "Ambient pressure": amount(rig.air.pressure_pa, "Pa"),
+            "Temperature": amount(rig.air.temperature_c, "°C"),
+            "Fan speed": amount(job.fan_speed_rpm, "rpm"),
+            "Probe's attitude": amount(job.attitude_deg, "°"),
+            "Method and planner": (job.method, job.planner),
+            "Stretches of measuring": self._segments,
+        }
+        return Table.of("Conditions", facts)
+
+    def _calibration(self) -> Table:
+        assert self.rig.calibration
+        about, probe = self.rig.calibration.describe(), self.rig.settings.probe
+        held_out = about["held_out"] or {}
+        facts = {
+            "File": probe.calibration,
+            "Serial number": about["serial"],
+            "Date": about["date"],
+            "Holes": about["holes"],
+            "Points": about["points"],
+            "Calibrated at": amount(about["speed_m_s"], "m/s"),
+            "Cone": f"± {about['cone_deg']}°",
+            "Angle error": amount(held_out.get("angle_deg"), "°"),
+            "Speed error": amount(held_out.get("speed_percent"), "%"),
+            "Static pressure error": amount(held_out.get("static_percent_of_q"), "% of the dynamic pressure"),
+            "Lag of the tubing": amount(probe.lag_s, "s"),
+            "Zero drift": amount(self._meta.get("progress", {}).get("zero_drift_pa"), "Pa")
+            or "no closing tare",
+        }
+        note = f"Errors are rms, on {held_out['points']} points left out of the fit." if held_out else ""
+        return Table.of("Calibration", facts, note)
+
+    def _errors(self) -> Table:
+        if not (field := self._field):
+            return Table("Accuracy", [], note="This run has no field.")
+        progress, known = self._meta.get("progress", {}), np.isfinite(field.velocity[..., 0])
+        facts = {
+            "Reached": percent(progress.get("accuracy")),
+            "Wanted": percent(self.job.accuracy_percent / 100 or None),
+            "Worst place": amount(progress.get("worst_place_m"), "m"),
+            "Region measured": percent(np.mean(field.measured)),
+            "Region only inferred": percent(np.mean(known & ~field.measured)),
+            "Region with no value": percent(np.mean(~known)),
+        }
+        for name, unit in ("velocity_error", " m/s"), ("cp_error", ""):
+            if quantity := field.quantities.get(name):
+                median, high = np.nanpercentile(quantity.values, [50, 95])
+                facts[quantity.title] = f"median {median:.2g}{unit}, 95th percentile {high:.2g}{unit}"
+        note = f"Accuracy is t{ACCURACY[1:]} Errors of the calibration and the zeros come on top."
+        return Table.of("Accuracy", facts, note)
+
+    def _rejections(self) -> Table:
+        progress = self._meta.get("progress", {})
+        rejected = progress.get("rejected", {})
+        total = progress.get("samples", 0)
+        rows = [(spaced(cause), count, percent(count / total)) for cause, count in rejected.items()]
+        note = f"{sum(rejected.values()):,} of {total:,} samples were rejected."
+        return Table("Rejected samples", rows, ("Cause", "Samples", "Share"), note)
+
+
+def _seconds_left(progress: Progress) -> float | None:
+    if "time_limit_s" not in progress:
+        return None
+    allowed = max(0.0, progress["time_limit_s"] - progress["seconds"])
+    needed = progress["seconds_left"] if progress["wanted_accuracy"] else None
+    return float(allowed if needed is None else min(allowed, needed))
+
+
+def _accuracy_figure(history: list[Progress], job: SurveyJob, left: float | None) -> go.Figure:
+    seconds, accuracy = [each["seconds"] for each in history], [100 * each["accuracy"] for each in history]
+    end = (max(seconds, default=job.time_limit_s) + (left or 0) * bool(history)) * 1.04
+    line = {"color": BLUE, "shape": "hv"}
+    traces = [go.Scatter(x=seconds, y=accuracy, mode="lines", line=line, name="reached")]
+    traces.append(
+        go.Scatter(x=seconds[-1:], y=accuracy[-1:], marker_color=BLUE, name="reached", showlegend=False)
+    )
+    if goal := job.accuracy_percent:
+        line = {"color": GREEN, "dash": "dash", "width": 1.5}
+        traces.append(go.Scatter(x=[0, end], y=[goal, goal], mode="lines", line=line, name="wanted"))
+    chart = figure(
+        traces,
+        xaxis={"title": "time spent measuring (s)", "range": [0, end]},
+        yaxis={"title": "accuracy (% of reference speed)", "rangemode": "tozero"},
+        showlegend=True,
+        uirevision=1,
+    )
+    if left and history:
+        span = {"x0": seconds[-1], "x1": seconds[-1] + left, "y0": 0, "y1": 1, "yref": "paper"}
+        look = {"fillcolor": GREY, "opacity": 0.15, "line_width": 0, "showlegend": True}
+        chart.add_shape(type="rect", **span, **look, name=f"about {duration(left)} left")
+    return chart
