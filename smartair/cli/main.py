@@ -6,7 +6,21 @@ from collections.abc import Callable
 
 import typer
 
-from smartair.cli import control, demo, emulate, export, fit, prepare, profile, reduce, runs, serve, setup
+from smartair.cli import (
+    amend,
+    control,
+    demo,
+    emulate,
+    export,
+    fit,
+    prepare,
+    profile,
+    reduce,
+    runs,
+    serve,
+    setup,
+    view,
+)
 from smartair.errors import SmartairError
 
 app = typer.Typer(
@@ -23,6 +37,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
         control.status,
         control.watch,
         control.confirm,
+        amend.amend,
         control.pause,
         control.resume,
         control.stop,
@@ -37,7 +52,7 @@ PANELS: dict[str, list[Callable[..., None]]] = {
         prepare.tare,
         prepare.lag,
     ],
-    "Look at runs": [runs.runs, export.export, runs.reprocess],
+    "Look at runs": [view.view, runs.runs, view.report, export.export, runs.reprocess],
     "Use your own files": [fit.fit, reduce.reduce, profile.profile],
 }
 for panel, commands in PANELS.items():

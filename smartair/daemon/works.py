@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from smartair.daemon.campaign import CampaignWork
 from smartair.daemon.survey import SurveyWork
 from smartair.errors import BadInput, Refused
 from smartair.files.rigs import LoadedRig
@@ -11,7 +12,7 @@ from smartair.rig.kinds import parse_job
 from smartair.settings import Document
 
 # Each is a `Work`, made as `Kind(run, document)`, with a static `estimate(document, rig, data)`.
-WORKS: dict[str, Any] = {"survey": SurveyWork}
+WORKS: dict[str, Any] = {"survey": SurveyWork, "campaign": CampaignWork}
 
 
 def examine(document: Document, rig: LoadedRig, data: Path) -> dict[str, Any]:

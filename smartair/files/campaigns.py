@@ -21,6 +21,7 @@ from smartair.settings import Document
 
 TABLE_FILE = "experiments.csv"
 USUAL_BUDGET = 50
+AMENDABLE = "learner", "budget", "misclassified_percent", "check_every"
 
 
 class Purpose(StrEnum):
@@ -122,12 +123,13 @@ class CampaignRun:
         study = self.job.study
         self.learner, self.check_every = study.learner, self.job.benchmark.check_every
         self.budget = study.budget if study.budget is not None else USUAL_BUDGET if self.inputs else 1
+        self.misclassified_percent = study.misclassified_percent
         self.ranges: dict[str, tuple[float, float]] = {}  # of the inputs that were narrowed, by key
         self.added: list[list[float]] = []  # every theta that was asked for by hand
         excluded: dict[int, str] = {}
         for amendment in amendments:
             changes = amendment.changes
-            for key in "learner", "budget", "check_every":
+            for key in AMENDABLE:
                 if (value := getattr(changes, key)) is not None:
                     setattr(self, key, value)
             self.ranges |= changes.ranges

@@ -1,4 +1,4 @@
-"""A campaign's keys in the job file, and what `smartair amend` may change. docs/campaigns.md is their manual."""
+"""A campaign's keys, and what `smartair amend` may change. docs/campaigns.md is their manual."""
 
 import re
 from itertools import pairwise
@@ -13,6 +13,7 @@ from smartair.settings import FileName, NonNegative, Number, Positive, Settings
 MOST_HEIGHTS, MOST_EXPERIMENTS = 200, 2000
 
 Whole = Annotated[int, Field(strict=True, ge=0, le=MOST_EXPERIMENTS)]
+Percent = Annotated[Number, Field(ge=0, le=100)]
 Learner = Literal["profile", "noisy-u", "noisy-eigf", "music", "space-filling"]
 
 
@@ -127,12 +128,12 @@ class StudyTable(Settings):
     goal: Literal["equivalence", "sensitivity"] = "equivalence"
     initial: Annotated[Whole, Field(ge=1)] | None = None
     budget: Whole | None = None
-    misclassified_percent: Annotated[Number, Field(ge=0, le=100)] = 10
+    misclassified_percent: Percent = 10
     validations: Annotated[Whole, Field(le=100)] = 5
 
 
 class QualityTable(Settings):
-    max_dropout_percent: Annotated[Number, Field(ge=0, le=100)] = 10
+    max_dropout_percent: Percent = 10
     terrain_tolerance_mm: Positive = 1
     max_repeats: Annotated[Whole, Field(le=20)] = 2
 
@@ -178,6 +179,7 @@ class Changes(Settings):
     ranges: dict[str, Range] = Field(default_factory=dict)
     learner: Learner | None = None
     budget: Whole | None = None
+    misclassified_percent: Percent | None = None
     check_every: Whole | None = None
     exclude: Annotated[
         tuple[Annotated[int, Field(strict=True)], ...], Field(max_length=MOST_EXPERIMENTS)

@@ -1,0 +1,181 @@
+"""Benchmark repeats and experiments that were measured before: in an earlier run, or listed in a table."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from smartair.errors import BadInput, NotFound
+from smartair.files.campaign_terrain import UNITS, name_and_unit, scale_of
+from smartair.files.campaigns import CampaignRun, Experiment, Purpose
+from smartair.files.store import Store, run_folder
+from smartair.files.tables import Floats, Table, parse_table, to_csv
+from smartair.rig.campaign_job import MOST_EXPERIMENTS, Reuse
+from smartair.settings import Document
+
+INTENSITY = re.compile(r"(?:iu?|ti|(?:turbulence[ _])?intensity)[ _]*(\d+(?:[.,]\d+)?)[ _]*mm", re.IGNORECASE)
+FARTHEST = 100  # widths of an input's range, beyond which a value is taken for a slip of units
+ONLY_BENCHMARK = 'to reuse only the benchmark, set take = "benchmark"'
+
+
+def reused(campaign: CampaignRun, job: Document, data: Path) -> list[Experiment]:
+    """All that the job's [[reuse]] tables name, each experiment once."""
+    found: dict[bytes, Experiment] = {}
+    for index, reuse in enumerate(campaign.job.reuse, 1):
+        try:
+            table = (
+                parse_table(job.files[reuse.table], reuse.table) if reuse.table else _run_table(reuse, data)
+            )
+            for experiment in _Source(table, reuse, campaign).experiments():
+                measured = np.round(experiment.intensity or [], 12).tobytes()
+                found.setdefault(measured, replace(experiment, number=len(found) + 1))
+        except (BadInput, NotFound) as error:
+            raise BadInput(f"reuse[{index}]: {error}") from None
+    if len(found) > MOST_EXPERIMENTS:
+        raise BadInput(f"reuse: {len(found)} experiments are more than the limit of {MOST_EXPERIMENTS}")
+    return list(found.values())
+
+
+def _run_table(reuse: Reuse, data: Path) -> Table:
+    assert reuse.run is not None
+    with Store(run_folder(data, reuse.run)) as store:
+        source = f"the run {store.folder.name}"
+        if store.meta["kind"] != "campaign" or not (earlier := CampaignRun.of(store)).experiments:
+            raise BadInput(f"{source} has no experiments")
+    return parse_table(to_csv(earlier.table()), source)
+
+
+class _Source:
+    def __init__(self, table: Table, reuse: Reuse, campaign: CampaignRun) -> None:
+        self._table, self._reuse, self._campaign = table, reuse, campaign
+
+    def experiments(self) -> list[Experiment]:
+        table, take, terrains = self._table, self._reuse.take, self._campaign.terrains
+        if len(table) > MOST_EXPERIMENTS:
+            raise BadInput(f"{table.source} has more lines than the limit of {MOST_EXPERIMENTS}")
+        purposes, kept_out = self._purposes(), self._words("kept out") or [""] * len(table)
+        rows = [row for row, purpose in enumerate(purposes) if purpose != Purpose.CHECK and not kept_out[row]]
+        repeats = [row for row in rows if purposes[row] == Purpose.BENCHMARK and take != "experiments"]
+        others = [row for row in rows if purposes[row] != Purpose.BENCHMARK and take != "benchmark"]
+        if not (rows := sorted(repeats + others)):
+            raise BadInput(f"{table.source} has nothing to take")
+        self._require_conditions(rows)
+        self._require_values(repeats, terrains.parameters(None), "the benchmark's ")
+        thetas, intensities = self._thetas(others), self._intensities(rows)
+        reynolds = self._numbers("roughness_reynolds")
+        return [
+            Experiment(
+                0,
+                purposes[row],
+                thetas.get(row),
+                terrains.parameters(thetas.get(row)),
+                intensity,
+                None if reynolds is None or np.isnan(reynolds[row]) else reynolds[row],
+                clipped=terrains.terrain(thetas.get(row)).clipped,
+                source=table.source,
+            )
+            for row, intensity in zip(rows, intensities, strict=True)
+        ]
+
+    def _purposes(self) -> list[Purpose]:
+        """A table that names none holds the benchmark, unless it has a column for an input."""
+        words = self._words("purpose")
+        if words is None:
+            has_inputs = any(self._numbers(each.key) is not None for each in self._campaign.inputs)
+            experiments = has_inputs or self._reuse.take == "experiments"
+            return [Purpose.BY_HAND if experiments else Purpose.BENCHMARK] * len(self._table)
+        for row, word in enumerate(words):
+            if word not in list(Purpose):
+                raise self._wrong(row, f"the purpose {word!r:.40} is not one of {', '.join(Purpose)}")
+        return [Purpose(word) for word in words]
+
+    def _require_conditions(self, rows: list[int]) -> None:
+        conditions, source = self._campaign.conditions, self._table.source
+        for key in (key for key in conditions if key in Reuse.model_fields):
+            stated = getattr(self._reuse, key)
+            if stated is None and self._numbers(key) is None:
+                raise BadInput(f"{key}: missing, and {source} has no such column")
+            if stated not in (None, conditions[key]):
+                raise BadInput(f"{key} is {stated:g} in {source}, and {conditions[key]:g} here")
+        self._require_values(rows, conditions)
+
+    def _require_values(
+        self, rows: list[int], wanted: Mapping[str, str | float], whose: str = "", hint: str = ""
+    ) -> None:
+        """Of each column that the table has."""
+        for key, value in wanted.items():
+            if isinstance(value, str):
+                words = self._words(key)
+                wrong = [(row, words[row]) for row in rows if words[row] != value] if words else []
+            else:
+                given = self._numbers(key)
+                wrong = [
+                    (row, f"{given[row]:g}")
+                    for row in rows
+                    if given is not None and not np.isclose(given[row], value, rtol=1e-6)
+                ]
+            if wrong:
+                row, found = wrong[0]
+                raise self._wrong(row, f"{whose}{key} is {found:.40} there, and {value} here{hint}")
+
+    def _thetas(self, rows: list[int]) -> dict[int, list[float]]:
+        """Only experiments on the job's own terrains: none enters by dropping a coordinate."""
+        if not rows:
+            return {}
+        terrains, hint = self._campaign.terrains, f"; {ONLY_BENCHMARK}"
+        if not terrains.inputs:
+            raise BadInput(f"this job has no free input, so it can learn from no experiment{hint}")
+        modes = (f"mode_{number}" for number in range(1, terrains.grid.rows + 1))
+        absent = {mode: 0 for mode in modes if mode not in terrains.family.names}
+        self._require_values(rows, terrains.fixed | absent, hint=hint)
+        columns = []
+        for each in terrains.inputs:
+            values = self._numbers(each.key)
+            if values is None and each.normal and columns:  # measured with fewer modes
+                values = np.zeros(len(self._table))
+            if values is None:
+                raise BadInput(f"{self._table.source} has no column for {each.key}; {self._table.listing()}")
+            for row in rows:
+                if not abs(values[row] - each.low) <= FARTHEST * (each.high - each.low):
+                    raise self._wrong(row, f"{each.key} is {values[row]:g}; is its unit right?")
+            columns.append(values * each.scale)
+        return dict(zip(rows, np.column_stack(columns)[rows].tolist(), strict=True))
+
+    def _intensities(self, rows: list[int]) -> list[list[float]]:
+        table, levels = self._table, self._campaign.job.profile.levels_mm
+        named = ((INTENSITY.fullmatch(name), index) for index, name in enumerate(table.names))
+        columns = sorted((float(found[1].replace(",", ".")), index) for found, index in named if found)
+        if not columns:
+            raise BadInput(
+                f"{table.source} has no intensities, such as iu_{levels[0]:g}mm; {table.listing()}"
+            )
+        heights = [height for height, _ in columns]
+        if len(heights) != len(levels) or not np.allclose(heights, levels, rtol=1e-5):
+            there, here = (", ".join(f"{height:g}" for height in each) for each in (heights, levels))
+            raise BadInput(f"the heights are {there} mm in {table.source}, and {here} mm here")
+        values = np.column_stack([table.values(index, "ratio", missing=True) for _, index in columns])
+        for row in rows:
+            for height, value in zip(heights, values[row], strict=True):
+                if not 0 < value < 1:
+                    cause = (
+                        "missing"
+                        if np.isnan(value)
+                        else f"{value:g}; if that is percent, add [%] to its name"
+                    )
+                    raise self._wrong(row, f"the intensity at {height:g} mm is {cause}")
+        return list(values[rows].tolist())
+
+    def _numbers(self, key: str) -> Floats | None:
+        """The column for a key of the job file, in that key's unit."""
+        name, unit = name_and_unit(key)
+        values = self._table.optional((name,), UNITS[unit][0] if unit else None, missing=True)
+        return None if values is None else values / scale_of(key)
+
+    def _words(self, name: str) -> list[str] | None:
+        index = self._table.find((name,))
+        return None if index is None else [word.lower() for word in self._table.text(index)]
+
+    def _wrong(self, row: int, cause: str) -> BadInput:
+        return BadInput(f"{self._table.source}, line {self._table.line(row)}: {cause}")
