@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import socket
 from pathlib import Path
 
 from smartair.errors import BadInput
@@ -24,10 +25,17 @@ def find_endpoint() -> str:
         return named
     own = own_endpoint()
     found = [f"ipc://{folder}/control" for folder in sorted(SERVICES.glob("*/"))]
-    found += [own] * Path(own.removeprefix("ipc://")).exists()
+    if found and _listens(own):
+        found.append(own)
     if len(found) > 1:
         raise BadInput(f"several daemons run here; choose with --endpoint: {', '.join(found)}")
     return found[0] if found else own
+
+
+def _listens(endpoint: str) -> bool:
+    """A daemon that was killed leaves its socket's file behind."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(endpoint.removeprefix("ipc://")) == 0
 
 
 def socket_path(endpoint: str) -> Path | None:

@@ -32,3 +32,21 @@ def program():
         return give_up(f"{name} is not installed")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def worker():
+    """One process for the fits of every daemon in the suite, since starting it takes seconds."""
+    from smartair.daemon.worker import Worker
+
+    worker = Worker()
+    yield worker
+    worker.close()
+
+
+@pytest.fixture
+def lab(tmp_path, worker):
+    from tests.daemon.labs import Lab
+
+    with Lab(tmp_path, worker) as lab:
+        yield lab

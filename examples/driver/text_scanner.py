@@ -3,14 +3,14 @@
 import asyncio
 
 import numpy as np
-from smartair_drivers.framing import Lines
-from smartair_drivers.links import Host, TcpLink, TcpPort
 
 from smartair import settings as base
 from smartair.blocks import Pressures
 from smartair.errors import DeviceFault
 from smartair.rig.drivers import Bench
 from smartair.rig.settings import Channel
+from smartair_drivers.framing import Lines
+from smartair_drivers.links import Host, TcpLink, TcpPort
 
 
 class Scanner:

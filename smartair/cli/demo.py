@@ -1,26 +1,26 @@
 """A simulated rig, a job on it and its results, in one command."""
 
-import json
-import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from smartair.cli.options import EXAMPLES
 from smartair.cli.output import Force, Json, progress_bar, show
 from smartair.cli.status import run_line, share_done
 from smartair.client import ENDED, Client
 from smartair.errors import BadInput, Refused, SmartairError, Unreachable
 
 Result = dict[str, Any]
+RESULTS = ("field.nc", "report.html", "experiments.csv")
 PRINT_EVERY = 3.0  # s between lines of progress, where there is no terminal for a bar
 
 
@@ -45,52 +45,67 @@ def demo(
     as_json: Json = False,
 ) -> None:
     """Run a job on a simulated rig, faster than real time, and write its results."""
-    from smartair.cli import demo_survey
-
     out = out or next(folder for n in range(1, 10**6) if not (folder := Path(f"demo-{n}")).exists())
-    if kind is Kind.campaign and (flow or calibration or seconds):
-        raise BadInput("--flow, --calibration and --seconds are for a survey")
     if not force and (taken := [path for name in RESULTS if (path := out / name).exists()]):
         raise Refused(f"{taken[0]} exists; name another folder, or pass --force")
-    with tempfile.TemporaryDirectory(prefix="smartair-") as scratch:
-        folder = Path(scratch)
-        truth = demo_survey.prepare(folder, flow, calibration, seconds, seed)
+    if kind is Kind.campaign and (flow or calibration or seconds):
+        raise BadInput("--flow, --calibration and --seconds are for a survey")
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the daemon is shut down too
+    print("Starting a SIMULATED rig. The first start compiles its kernels.", file=sys.stderr)
+    script = import_module(f"smartair.cli.demo_{kind}")
+    choices = {"flow": flow, "calibration": calibration, "seconds": seconds} if kind is Kind.survey else {}
+    shown = browser and sys.stdout.isatty()
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="smartair-")))
+        truth = script.prepare(folder, seed=seed, **choices)
         out.mkdir(parents=True, exist_ok=True)
-        with _daemon(folder, out) as client:
-            run = _follow(client, client.submit(folder / "job.toml")["run"])
-            if run["state"] != "finished":
-                raise Refused(f"the run {run['state']}: {run['reason']}")
-            result = {"simulated": True, "reason": run["reason"], "run": run["folder"]}
-            result |= demo_survey.results(run, truth, out)
-            show(result, as_json)
+        client = stack.enter_context(_daemon(folder, out))
+        if shown:
+            page = stack.enter_context(_command(["view", "--endpoint", client.endpoint], stdout=sys.stderr))
+        client.submit(folder / "job.toml")
+        run = _follow(client)
+        if run["state"] != "finished":
+            raise Refused(f"the run {run['state']}: {run['reason']}")
+        from smartair.view.report import write_report
+
+        write_report(Path(run["folder"]), picture := out / "report.html", force)
+        result = {"simulated": True, "reason": run["reason"], "run": run["folder"]}
+        show(result | script.results(run, truth, out) | {"picture": str(picture)}, as_json)
+        if shown:
+            print("The live page stays up until Ctrl-C.", file=sys.stderr)
+            with suppress(KeyboardInterrupt):
+                page.wait()
 
 
-RESULTS = ("field.nc", "report.html", "experiments.csv")
+@contextmanager
+def _command(arguments: list[str], **streams: Any) -> Iterator["subprocess.Popen[bytes]"]:
+    with subprocess.Popen([sys.executable, "-m", "smartair", *arguments], **streams) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
 
 
 @contextmanager
 def _daemon(folder: Path, out: Path) -> Iterator[Client]:
-    client, log = Client(f"ipc://{folder}/control"), out / "daemon.log"
+    client, log = Client(f"ipc://{folder}/control", timeout=30), out / "daemon.log"
     command = ["serve", str(folder / "rig.toml"), "--endpoint", client.endpoint, "--data", str(out / "runs")]
-    with (
-        log.open("a") as lines,
-        subprocess.Popen([sys.executable, "-m", "smartair", *command], stderr=lines) as daemon,
-    ):
-        try:
-            print("Starting a SIMULATED rig. The first start compiles its kernels.", file=sys.stderr)
-            while daemon.poll() is None:
-                with suppress(Unreachable):
-                    client.status()
-                    break
-                time.sleep(0.1)
-            else:
+    with log.open("a") as lines, _command(command, stderr=lines) as daemon:
+        while not _answers(client):
+            if daemon.poll() is not None:
                 raise SmartairError(log.read_text().splitlines()[-1].removeprefix("smartair: "))
-            yield client
-        finally:
-            daemon.terminate()
+            time.sleep(0.1)
+        yield client
 
 
-def _follow(client: Client, run_id: str) -> Result:
+def _answers(client: Client) -> bool:
+    try:
+        return bool(client.status())
+    except Unreachable:
+        return False
+
+
+def _follow(client: Client) -> Result:
     """Show progress until the run ends, and play the operator at its gates."""
     printed = 0.0
     with progress_bar("starting") as advance:

@@ -27,6 +27,23 @@ class Tare:
     time: float
 
 
+class Gaps:
+    """Notes frames that the scanner lost, from the steps of its clock."""
+
+    def __init__(self, log: Log) -> None:
+        self._log, self._latest, self._step, self._noted = log, np.nan, np.inf, -np.inf
+        self._lost = 0
+
+    def watch(self, time: Array) -> None:
+        steps, self._latest = np.diff(time, prepend=self._latest), time[-1]
+        if len(steps := steps[steps > 0]):
+            self._lost += int(np.round(steps[steps > 1.75 * self._step] / self._step - 1).sum())
+            self._step = float(np.median(steps)) if len(steps) > 2 else min(self._step, steps.min())
+        if self._lost and time[-1] > self._noted + WINDOW:
+            self._log("gap", "warning", reason=f"the scanner lost frames: {self._lost}")
+            self._lost, self._noted = 0, time[-1]
+
+
 class Acquisition:
     def __init__(self, link: Link[Scanner], rig: Rig, clock: Clock, bus: Bus, log: Log) -> None:
         assert rig.scanner

@@ -32,7 +32,9 @@ async def show(run: Run, snapshots: Inbox, reference: Reference) -> None:
             note_cells(run, snapshot)
             if field:
                 try:
-                    took = await station.worker.call(write_live, snapshot, field, reference, run.folder / LIVE_FILE)
+                    took = await station.worker.call(
+                        write_live, snapshot, field, reference, run.folder / LIVE_FILE
+                    )
                 except (Refused, OSError) as error:  # only the view suffers
                     station.log("no live field", "warning", reason=str(error))
                     took = 30

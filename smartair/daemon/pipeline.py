@@ -17,6 +17,7 @@ import numpy as np
 
 from smartair.blocks import Flag, Poses, Pressures, Samples
 from smartair.daemon import live
+from smartair.daemon.acquisition import Gaps
 from smartair.daemon.bus import Inbox
 from smartair.daemon.run import Paused, Run
 from smartair.errors import Refused
@@ -31,6 +32,7 @@ from smartair.survey.planner import Planner, Progress, Situation
 
 COMMIT = 0.4  # s between writes of raw data
 PLAN_AHEAD = 0.6  # s before a leg ends; later than at its start, so that most of its samples count
+HOPELESS = 30.0  # s
 REPORT = 1.0  # s between two reports of progress during a long leg
 
 
@@ -130,9 +132,11 @@ class Pipeline:
 
     async def _correct(self, inbox: Inbox) -> None:
         correction = self._plan.rig.correction(np.array(self._segment.tare), self._segment.pitot_pressure)
-        windy = self._segment.start
+        windy, gaps = self._segment.start, Gaps(self._station.log)
         while True:
             block = await inbox.get()
+            if isinstance(block, Pressures):
+                gaps.watch(block.time)
             samples = (
                 correction.add_pressures(block)
                 if isinstance(block, Pressures)
@@ -145,10 +149,10 @@ class Pipeline:
                 self._check_wind(samples.time[-1] - windy)
 
     def _check_wind(self, calm_for: float) -> None:
-        """A Pitot flags each calm sample itself. The other signs come late, so some samples are doubtful."""
+        """Without a Pitot the signs come late, so more samples are doubtful."""
         pitot, wind = self._segment.pitot_pressure, self._station.wind
         if pitot and calm_for > 1:
-            raise WindLost("the Pitot's dynamic pressure is more than a quarter off", 0)
+            raise WindLost("the Pitot's dynamic pressure is more than a quarter off", calm_for)
         if not pitot and wind and wind.steady_since is None:
             raise WindLost(f"the fans read {list(wind.measured)} rpm", 2)
         if not pitot and calm_for > 5:
@@ -198,8 +202,9 @@ class Pipeline:
             situation = Situation(snapshot, field, self._motion.tip, pending, flown)
             progress = await self._station.in_thread(planner.progress, situation)
             self._report(snapshot, progress)
-            # An accuracy of zero asks for the whole time limit, unless there is nothing to measure.
-            if progress.ending and (self._plan.job.accuracy_percent or field is None):
+            if snapshot.seconds > HOPELESS and not snapshot.valid_samples:
+                return self._end(f"No sample was valid in {HOPELESS:g} s.")
+            if progress.ending and self._plan.job.accuracy_percent:  # zero asks for the whole time limit
                 return self._end(progress.ending)
             if self._clock.now() < due - 1e-3:
                 await self._clock.sleep(min(REPORT, due - self._clock.now()))
@@ -220,5 +225,6 @@ class Pipeline:
             for leg in route:
                 await self._motion.fly(leg)
             self._known.flown += 1
-            flown = {"path": [leg.target for leg in route], "seconds": self._known.seconds}
+            path, now = [leg.target for leg in route], self._clock.now()
+            flown = {"number": self._known.flown, "path": path, "segment": self._segment.number, "time": now}
             self._run.post(partial(Store.add, kind="leg", details=flown))

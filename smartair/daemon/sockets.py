@@ -29,7 +29,9 @@ class Sockets:
 
     async def serve(self, commands: Commands) -> None:
         async def reply(frames: list[bytes]) -> None:
-            await self._control.send_multipart([*frames[:-1], await commands.answer(frames[-1])])
+            envelope = frames.index(b"") + 1 if b"" in frames[:-1] else 1  # a DEALER may leave out the blank
+            answer = await commands.answer(b"".join(frames[envelope:]))
+            await self._control.send_multipart([*frames[:envelope], answer])
 
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._beat(commands))

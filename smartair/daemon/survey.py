@@ -23,6 +23,7 @@ from smartair.files.surveys import (
     Segment,
     SurveyPlan,
     attributes_of,
+    legs_flown,
     relearn,
     segments_of,
     write_field,
@@ -180,8 +181,8 @@ class SurveyWork:
         try:
             ending = await pipeline.measure(entry)
         except* WindLost as lost:
-            if doubtful := max(each.doubtful for each in lost.exceptions if isinstance(each, WindLost)):
-                pipeline.reached, self._known = max(start, pipeline.reached - doubtful), None
+            doubtful = max(each.doubtful for each in lost.exceptions if isinstance(each, WindLost))
+            pipeline.reached, self._known = max(start, pipeline.reached - doubtful), None
             raise
         finally:
             segment.end = pipeline.reached
@@ -243,7 +244,11 @@ class SurveyWork:
         (self._run.folder / LIVE_FILE).unlink(missing_ok=True)
         note_cells(self._run, snapshot)
         final = known.planner.progress(Situation(snapshot, known.field, self._motion.tip, (), known.flown))
-        self._run.progress |= {"accuracy": final.accuracy, "worst_place_m": final.worst_place, "seconds_left": None}
+        self._run.progress |= {
+            "accuracy": final.accuracy,
+            "worst_place_m": final.worst_place,
+            "seconds_left": None,
+        }
         self._run.post(partial(Store.add, kind="progress", details=dict(self._run.progress)))
         self._station.log("field written", path=path)
 
@@ -273,4 +278,4 @@ class SurveyWork:
 
 def _relearn(folder: Path, plan: SurveyPlan) -> tuple[Learned, float, int]:
     with Store(folder) as store:
-        return *relearn(store, plan), len(store.entries("leg"))
+        return *relearn(store, plan), legs_flown(store)

@@ -130,6 +130,13 @@ def segments_of(store: Store) -> dict[int, Segment]:
     return {entry: Segment(**details) for entry, details in store.entries("segment").items()}
 
 
+def legs_flown(store: Store) -> int:
+    """Those whose samples were left out, after a lost wind, must be flown again."""
+    ends = [segment.end for segment in segments_of(store).values()]
+    kept = [leg["number"] for leg in store.entries("leg").values() if leg["time"] <= ends[leg["segment"]]]
+    return int(kept[-1]) if kept else 0
+
+
 def corrected(
     blocks: Iterable[Pressures | Poses], rig: LoadedRig, correction: Correction
 ) -> Iterator[Samples]:
@@ -219,5 +226,7 @@ def write_live(snapshot: Snapshot, field: Field, reference: Reference, path: Pat
     """A coarse field for the live page. Gives the seconds that it took."""
     began = time.monotonic()
     with writing(path, overwrite=True) as draft:
-        field.to_xarray(usual_spacing(field.region, LIVE_POINTS), reference).to_netcdf(draft, engine="h5netcdf")
+        field.to_xarray(usual_spacing(field.region, LIVE_POINTS), reference).to_netcdf(
+            draft, engine="h5netcdf"
+        )
     return time.monotonic() - began

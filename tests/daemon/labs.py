@@ -22,7 +22,7 @@ from smartair.files.store import Store
 from smartair.settings import Document
 from smartair_drivers.emulators.lab import emulate
 
-PATIENCE = 120  # s; only a hang waits this long
+PATIENCE = 40  # s; only a hang waits this long
 PLANE = {"lower_m": [0.15, -0.2, 0], "upper_m": [0.15, 0.2, 0.4]}
 
 
@@ -46,7 +46,13 @@ def rig_text(**changes):
 
 def survey_text(**changes):
     """A quick survey of one plane."""
-    job = {"kind": "survey", "fan_speed_rpm": 600, "time_limit_s": 5, "method": "comtree", "planner": "raster"}
+    job = {
+        "kind": "survey",
+        "fan_speed_rpm": 600,
+        "time_limit_s": 5,
+        "method": "comtree",
+        "planner": "raster",
+    }
     return tomli_w.dumps(merged(job | {"field_spacing_m": 0.02, "region": PLANE}, changes))
 
 
@@ -84,7 +90,11 @@ class Lab(ExitStack):
                     self.emulators = await stack.enter_async_context(emulate(document))
                 daemon = running(document, self.endpoint, self.data, self._worker, keys)
                 self.supervisor = await stack.enter_async_context(daemon)
-                self.station, self._loop, over = self.supervisor.station, asyncio.get_running_loop(), asyncio.Event()
+                self.station, self._loop, over = (
+                    self.supervisor.station,
+                    asyncio.get_running_loop(),
+                    asyncio.Event(),
+                )
                 ready.set_result(over)
                 await over.wait()
 
@@ -115,7 +125,9 @@ class Lab(ExitStack):
         self.log = self.folder / "daemon.log"
         arguments = [str(rig or self.rig(**changes)), "--endpoint", self.endpoint, "--data", str(self.data)]
         with self.log.open("a") as log:
-            process = subprocess.Popen([sys.executable, "-m", "smartair", "serve", *arguments], stderr=log, env=env)
+            process = subprocess.Popen(
+                [sys.executable, "-m", "smartair", "serve", *arguments], stderr=log, env=env
+            )
         self._shut_down = lambda: (process.send_signal(signal.SIGTERM), process.wait(PATIENCE))
 
         def answers():
@@ -149,7 +161,9 @@ class Lab(ExitStack):
         return until(met, "the run")
 
     def measuring(self, seconds=0.5):
-        return self.run_when(lambda run: run["step"] == "measuring" and run["progress"].get("seconds", 0) >= seconds)
+        return self.run_when(
+            lambda run: run["step"] == "measuring" and run["progress"].get("seconds", 0) >= seconds
+        )
 
     def ended(self, run_id):
         def idle():
@@ -169,5 +183,7 @@ class Lab(ExitStack):
         with zmq.Context.instance().socket(zmq.REQ) as socket:
             socket.linger, socket.rcvtimeo = 0, 1000 * PATIENCE
             socket.connect(self.endpoint)
-            socket.send_multipart([each if isinstance(each, bytes) else json.dumps(each).encode() for each in frames])
+            socket.send_multipart(
+                [each if isinstance(each, bytes) else json.dumps(each).encode() for each in frames]
+            )
             return json.loads(socket.recv())

@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from types import SimpleNamespace
 
 import numpy as np
-from smartair_drivers.emulators.lab import emulate
 
 from smartair.blocks import Block
 from smartair.errors import DeviceFault
@@ -13,6 +12,7 @@ from smartair.rig.clock import Clock
 from smartair.rig.drivers import Bench, make_devices
 from smartair.rig.settings import Rig
 from smartair.sim.tunnel import Tunnel
+from smartair_drivers.emulators.lab import emulate
 from tests.drivers.rigs import example_rig
 
 SERIAL = {"port": "lab/scanner", "baud": 115200, "rate_hz": 200, "channels": 8}

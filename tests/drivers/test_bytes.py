@@ -17,15 +17,15 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+
+from smartair.blocks import Pressures
+from smartair.errors import DeviceFault
 from smartair_drivers import leadshine, rtde, scanivalve
 from smartair_drivers.emulators.modbus import crc
 from smartair_drivers.emulators.ports import Terminal
 from smartair_drivers.framing import Frames, Lines
 from smartair_drivers.metronome import Metronome
 from smartair_drivers.modbus import Bus, BusSettings
-
-from smartair.blocks import Pressures
-from smartair.errors import DeviceFault
 from tests.drivers.helpers import device_of, running, trial, true_place, until
 from tests.drivers.rigs import example_rig
 

@@ -5,7 +5,6 @@ import tomllib
 from pathlib import Path
 
 from smartair_drivers.emulators.ports import TcpPort
-
 from tests.drivers.contracts import check_scanner
 from tests.drivers.helpers import device_of, now, running
 from tests.drivers.rigs import example_rig

@@ -7,13 +7,13 @@ import subprocess
 import sys
 
 import pytest
-from smartair_drivers.emulators.lab import emulate
 
 from smartair.errors import BadInput, Refused
 from smartair.rig.clock import Clock
 from smartair.rig.drivers import Bench, make_devices
 from smartair.rig.settings import Rig
 from smartair.settings import Document
+from smartair_drivers.emulators.lab import emulate
 from tests.drivers.helpers import device_of, now
 from tests.drivers.rigs import EXAMPLES, FULL_WIND_RPM, NAMES, example_rig
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from smartair_drivers.straight import plan
 
 from smartair.errors import Refused
 from smartair.sim.carriage import Carriage
+from smartair_drivers.straight import plan
 
 
 def test_independent_drives_keep_to_the_line():
