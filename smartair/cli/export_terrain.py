@@ -80,7 +80,7 @@ def _outlook(campaign: CampaignRun, theta: list[float] | None) -> dict[str, Any]
 
 
 def _write_as_the_driver(store: Store, terrain: Terrain, targets: dict[str, Path]) -> None:
-    """In the rig's own layout if it uses that driver. The driver gets a scratch folder, never the tunnel's."""
+    """In the rig's layout if it uses that driver, which gets a scratch folder and never the tunnel's."""
     document = store.document("rig")
     rig = document.parse(Rig)
     assert rig.terrain

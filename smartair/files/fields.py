@@ -76,7 +76,8 @@ def _write_tecplot(field: xarray.Dataset, path: Path) -> None:
     for array in field.values():
         has_value &= array.notnull()
     field = field.assign(has_value=has_value)
-    headings, about = _headings(field), dict(field.attrs)
+    # ParaView, which reads these files too, knows the coordinates only by their bare names.
+    headings, about = _headings(field) | {axis: axis for axis in AXES}, field.attrs | {"unit_of_x_y_z": "m"}
     title = ": ".join(str(about[key]) for key in ("source", "run_name", "table") if key in about)
     # These let Tecplot find the vector's components by itself.
     about |= {f"Common.{name.upper()}Var": n for n, name in enumerate(headings, 1) if name in VELOCITY}

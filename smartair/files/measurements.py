@@ -68,7 +68,7 @@ class Measurements:
 
 
 def measurements_in(table: Table, options: Sequence[str]) -> Measurements:
-    """`options` are like `x=1:in,v=-51.8*5,t=none,temperature=T`. A role that is not a usual one is a scalar."""
+    """`options` are like `x=1:in,v=-51.8*5,t=none,temperature=T`. Any unusual role names a scalar."""
     reader = _Reader(table)
     typed = [name.lower() for name in re.findall(r"(?:^|,)\s*(\w+)\s*=", ",".join(options))]
     named = named_columns(options, list(dict.fromkeys([*USUAL, "flag", *typed])))
@@ -120,7 +120,7 @@ class _Reader:
         return [index for index, name in enumerate(self.table.names) if name and index not in self._taken]
 
     def flags(self, named: str | None) -> NDArray[np.uint8]:
-        """From the words that `export` and `reduce` write. Anyone else's column called flag is not understood."""
+        """From the words that `export` and `reduce` write. Anyone else's flags mean nothing here."""
         table, codes = self.table, {flag.name.lower(): flag for flag in Flag}
         index = None if _is_none(named) else table.choose(named)[0] if named else table.find(["flag"])
         words = [] if index is None else [word.lower() for word in table.text(index)]

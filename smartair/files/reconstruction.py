@@ -10,7 +10,7 @@ from smartair.blocks import Array, Flag, Mask, Samples
 from smartair.errors import BadInput
 from smartair.field.base import Field, Reference
 from smartair.field.region import Region
-from smartair.field.smooth.fitting import fit_points
+from smartair.field.smooth.fitting import FEWEST_AVERAGES, fit_points
 from smartair.field.smooth.store import STEPS
 from smartair.field.smooth.units import Units
 from smartair.files.measurements import Measurements
@@ -20,7 +20,8 @@ from smartair.survey.planner import Brief
 
 GRID_POINTS = {1: 1000, 2: 50_000, 3: 200_000}  # by default, for a line, a plane and a box
 STRAYS = 1  # per cent of a log's rows, on each side, that may lie off its plane or line
-INSTANT = 1e12  # m/s²: nothing is planned, so the acceleration limits nothing
+LONGEST_STRIDE = 2  # finest details between two rows; beyond it, averaging along the path blurs the field
+INSTANT = 1e6  # m/s²: nothing is planned, so the acceleration limits nothing
 
 
 class Reconstruction:
@@ -28,16 +29,18 @@ class Reconstruction:
 
     def __init__(self, found: Measurements, about: Mapping[str, str], planar_flow: bool) -> None:
         self._found, self._valid = found, found.flag == Flag.VALID
-        if len(np.unique(found.position[self._valid][:: 1 + self._valid.sum() // 100_000], axis=0)) < 4:
+        position = found.position[self._valid]
+        if len(np.unique(position[:: 1 + len(position) // 100_000], axis=0)) < FEWEST_AVERAGES:
             raise BadInput(
-                f"a field needs values at 4 different places or more; {self._valid.sum()} of the table's "
-                f"{len(self._valid)} rows have all their values"
+                f"a field needs values at {FEWEST_AVERAGES} different places or more; {len(position)} of "
+                f"the table's {len(self._valid)} rows have all their values"
             )
         planar_flow |= about.get("planar_flow") == "1"
-        self.region = _surveyed(about, planar_flow) or _spanned(found.position[self._valid], 0, planar_flow)
+        surveyed = _surveyed(about, position, planar_flow)
+        self.region = surveyed or _spanned(position, 0, planar_flow)
         self._speed = self._probe_speed()
-        if self.is_log and "region_lower_m" not in about:
-            self.region = _spanned(found.position[self._valid], STRAYS, planar_flow)
+        if self.is_log and not surveyed:
+            self.region = _spanned(position, STRAYS, planar_flow)
         if planar_flow and self.region.free.sum() != 2:
             raise BadInput(
                 "--planar-flow: it is for positions in one plane, normal to x, y or z; these are not"
@@ -96,13 +99,13 @@ class Reconstruction:
         """
         if self._found.time is None:
             return None
-        rows = np.flatnonzero(self._valid & np.isfinite(self._found.time))
+        rows = np.flatnonzero(np.isfinite(self._found.time) & (self._found.flag != Flag.NO_POSE))
         rows = rows[np.argsort(self._found.time[rows], kind="stable")]
         time, position = self._found.time[rows], self._found.position[rows]
-        if len(rows) < FIRST_SAMPLES or not 0 < np.median(np.diff(time)) < LONGEST_STEP:
+        if self._valid[rows].sum() < FIRST_SAMPLES or not 0 < np.median(np.diff(time)) < LONGEST_STEP:
             return None
         detail = Units.of(self.region).size / STEPS
-        if np.median(np.linalg.norm(np.diff(position, axis=0), axis=1)) > detail / 2:
+        if np.median(np.linalg.norm(np.diff(position, axis=0), axis=1)) > LONGEST_STRIDE * detail:
             return None
         for lag in 2 ** np.arange(int(np.log2(len(rows)))):
             distance = np.percentile(np.linalg.norm(position[lag:] - position[:-lag], axis=1), 90)
@@ -116,10 +119,12 @@ def reference_in(about: Mapping[str, str]) -> Reference | None:
     return Reference(*(_stated(about, key)[0] for key in keys)) if about.keys() >= set(keys) else None
 
 
-def _surveyed(about: Mapping[str, str], planar_flow: bool) -> Region | None:
+def _surveyed(about: Mapping[str, str], position: Array, planar_flow: bool) -> Region | None:
+    """The region of the run that gave the samples, unless they have since been moved out of it."""
     if not about.keys() >= {"region_lower_m", "region_upper_m"}:
         return None
-    return Region.between(_stated(about, "region_lower_m"), _stated(about, "region_upper_m"), planar_flow)
+    region = Region.between(_stated(about, "region_lower_m"), _stated(about, "region_upper_m"), planar_flow)
+    return region if Units.of(region).covers(position).mean() > 0.9 else None
 
 
 def _stated(about: Mapping[str, str], key: str) -> list[float]:
