@@ -3,19 +3,21 @@
 import html
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import plotly.graph_objects as go
 from plotly.basedatatypes import BaseTraceType as Trace
 
 from smartair.blocks import Array
+from smartair.settings import Number, Settings
 
 # Okabe and Ito's colours, which people with any kind of colour vision can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 INK, GREY, BLANK, BAND = "#1c2430", "#7b8594", "#c9cdd3", "rgba(0,114,178,0.18)"
 SEQUENTIAL, DIVERGING = "Viridis", "RdBu_r"
 
+LOG_AXIS = {"type": "log", "minorloglabels": "complete", "exponentformat": "none"}
 _AXIS = {
     "showline": True,
     "mirror": True,
@@ -25,17 +27,28 @@ _AXIS = {
     "gridcolor": "#e9ecf0",
     "zeroline": False,
     "automargin": True,
-    "title": {"standoff": 8},
+    "title": {"standoff": 8, "font": {"size": 13}},
     "exponentformat": "power",
 }
 _LOOK = {
     "font": {"family": "Helvetica, Arial, sans-serif", "size": 13, "color": INK},
-    "margin": {"l": 60, "r": 16, "t": 36, "b": 48},
-    "legend": {"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "font": {"size": 12}},
+    "margin": {"l": 60, "r": 16, "t": 36, "b": 54},
+    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "bgcolor": "rgba(0,0,0,0)"}
+    | {"font": {"size": 12}, "tracegroupgap": 0, "traceorder": "normal"},
     "hoverlabel": {"bgcolor": "white", "namelength": -1},
     "xaxis": _AXIS,
     "yaxis": _AXIS,
 }
+
+
+class Choice(Settings):
+    """What the viewer has chosen to see. It may date from another run, so the nearest thing is shown."""
+
+    quantity: str = "speed"
+    overlay: Literal["streamlines", "vectors", "none"] = "streamlines"
+    axis: Literal["x", "y", "z"] | None = None
+    place: Number | None = None
+    pair: str = ""  # of a campaign's inputs, such as 0,2
 
 
 @dataclass(frozen=True)
@@ -52,7 +65,8 @@ class Panel:
 
 
 def figure(traces: Iterable[Trace], **layout: Any) -> go.Figure:
-    return go.Figure(list(traces), go.Layout(template={"layout": _LOOK}, **layout))
+    """The viewer's zoom lasts for as long as `uirevision` stays the same."""
+    return go.Figure(list(traces), go.Layout({"uirevision": 1, "template": {"layout": _LOOK}}, **layout))
 
 
 def plain(text: str) -> str:
@@ -61,7 +75,7 @@ def plain(text: str) -> str:
 
 
 def colour_bar(title: str) -> dict[str, Any]:
-    label = {"text": title, "side": "right"}
+    label = {"text": title, "side": "right", "font": {"size": 13}}
     return {"title": label, "thickness": 14, "outlinewidth": 0, "ticks": "outside", "ticklen": 3, "ypad": 0}
 
 

@@ -14,9 +14,8 @@ from smartair.client import ENDED, Client
 from smartair.errors import NotFound, SmartairError
 from smartair.files.store import Store, list_runs, run_folder
 from smartair.settings import Settings
-from smartair.view.figures import Panel, marked
+from smartair.view.figures import Choice, Panel, marked
 from smartair.view.kinds import VIEWS, View
-from smartair.view.survey import Choice
 from smartair.view.words import amount, event_text, listed
 
 Result = dict[str, Any]
@@ -129,7 +128,7 @@ class OpenRun:
         """`status` is the daemon's, if this is its run."""
         view, parts, panels = self._view, {}, []
         view.read(store)
-        stored = store.summary | {"step": None, "progress": store.meta.get("progress", {})}
+        stored = store.summary | {"step": None, "progress": view.progress}
         run = status["run"] if status and status["run"] else stored
         for panel in view.panels(look.choice, run, status if run["state"] not in ENDED else None):
             own = self._parts(panel, run["simulated"])

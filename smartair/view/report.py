@@ -12,6 +12,7 @@ import plotly.offline
 
 from smartair.files.atomic import writing
 from smartair.files.store import Store, utc_now
+from smartair.rig.settings import Rig
 from smartair.view.figures import Panel, marked
 from smartair.view.kinds import VIEWS
 from smartair.view.words import Table, event_text, listed, moment, text
@@ -30,9 +31,15 @@ def _report(folder: Path) -> str:
         meta, events = store.meta, list(store.entries("event").values())
         view = VIEWS[meta["kind"]](store)
         view.read(store)
-        provenance = _provenance(store, view.rig.settings.name, events)
-    faults = _log("Faults and warnings", [event for event in events if event["level"] != "info"])
-    headline = listed(view.headline(meta.get("progress", {}), under_way=False))
+        provenance = _provenance(store, events)
+    trouble = [event for event in events if event["level"] != "info" and event["event"] != "waiting"]
+    parts = [
+        *view.report(),
+        provenance,
+        _log("Faults and warnings", trouble),
+        _log("Log", events, folded=True),
+    ]
+    headline = listed(view.headline(view.progress, under_way=False))
     files = resources.files("smartair.view") / "static"
     return Template((files / "report.html").read_text("utf-8")).substitute(
         title=escape(meta["name"] or folder.name),
@@ -42,9 +49,10 @@ def _report(folder: Path) -> str:
         headline="".join(
             f"<div><dt>{escape(label)}</dt><dd>{escape(value)}</dd></div>" for label, value in headline
         ),
-        figures="\n".join(_figure(panel, meta["simulated"]) for panel in view.report_panels()),
-        tables="\n".join(map(_table, [*view.tables(), faults, provenance])),
-        log=_table(_log("", events)),
+        body="\n".join(
+            _table(part) if isinstance(part, Table) else _figure(part, meta["simulated"])
+            for part in sorted(parts, key=lambda part: isinstance(part, Table) and part.folded)
+        ),
         job=escape(meta["job"]["text"]),
         rig=escape(meta["rig"]["text"]),
         style=(files / "style.css").read_text("utf-8"),
@@ -53,8 +61,8 @@ def _report(folder: Path) -> str:
     )
 
 
-def _provenance(store: Store, rig: str, events: list[dict[str, Any]]) -> Table:
-    meta = store.meta
+def _provenance(store: Store, events: list[dict[str, Any]]) -> Table:
+    meta, rig = store.meta, store.document("rig").parse(Rig).name
     facts = {
         "Run": meta["id"],
         "Rig": f"{rig} (SIMULATED)" if meta["simulated"] else rig,
@@ -70,17 +78,18 @@ def _provenance(store: Store, rig: str, events: list[dict[str, Any]]) -> Table:
     return Table.of("Provenance", facts)
 
 
-def _log(title: str, events: list[dict[str, Any]]) -> Table:
+def _log(title: str, events: list[dict[str, Any]], folded: bool = False) -> Table:
     rows = [(moment(event["timestamp"]), event["level"], event_text(event)) for event in events]
     note = f"These are the last {MOST_LOG_LINES} of {len(rows)}." if len(rows) > MOST_LOG_LINES else ""
-    return Table(title, rows[-MOST_LOG_LINES:], ("Time", "Level", "Event"), note if rows else "None.")
+    return Table(title, rows[-MOST_LOG_LINES:], ("Time", "Level", "Event"), note if rows else "None.", folded)
 
 
 def _figure(panel: Panel, simulated: bool) -> str:
     # `to_json` writes <, > and / as escapes, so no text can end the script.
+    chart = marked(panel.draw(), simulated).to_json()
     return (
         f'<figure class="{"wide" * panel.wide}" id="{panel.name}"><h2>{escape(panel.title)}</h2>'
-        f'<div class="plot"></div><script type="application/json">{marked(panel.draw(), simulated).to_json()}</script>'
+        f'<div class="plot"></div><script type="application/json">{chart}</script>'
         f"<figcaption>{escape(panel.caption)}</figcaption></figure>"
     )
 
@@ -91,7 +100,10 @@ def _table(table: Table) -> str:
 
     header = row(table.header, "th") if table.header and table.rows else ""
     rows = "\n".join(row(cells, "td") for cells in table.rows)
-    return (
-        f'<section class="{"wide" if header else "facts"}"><h2>{escape(table.title)}</h2>'
-        f'<table>{header}{rows}</table><p class="note">{escape(table.note)}</p></section>'
+    title, body = (
+        escape(table.title),
+        f'<table>{header}{rows}</table><p class="note">{escape(table.note)}</p>',
     )
+    if table.folded:
+        return f'<details class="wide"><summary>{title}</summary>{body}</details>'
+    return f'<section class="{"wide" if table.header else "facts"}"><h2>{title}</h2>{body}</section>'

@@ -18,7 +18,8 @@ from smartair.view.slices import Cut, keep_out_label
 MOST_CELLS, DOUBTFUL_CELLS = 300, 5
 MOST_CORNERS, RECENT_CORNERS = 2000, 6
 MOST_TRIANGLES, MOST_NODES_ACROSS = 30_000, 80
-MARGIN = 0.15  # of the region's longest side
+EYE = 1.6, -1.0, 0.65  # from this side, each slice lies as it does in its own figure
+MARGIN = 0.08  # of the region's longest side
 # One stroke over all twelve edges of a box, as corners numbered by their bits.
 ROUND_A_BOX = np.array(list(np.ndindex(2, 2, 2)), bool)[[0, 1, 3, 2, 0, 4, 5, 1, 5, 7, 3, 7, 6, 2, 6, 4]]
 
@@ -42,12 +43,17 @@ def scene_figure(
     size = (upper - lower) / np.linalg.norm(upper - lower) * 1.7
     look = {"gridcolor": "#dde1e6", "zeroline": False, "showspikes": False, "tickfont": {"size": 11}}
     scene = {
-        f"{name}axis": look | {"title": f"{name} (m)", "range": [low, high], "nticks": 2 + int(5 * length)}
+        f"{name}axis": look
+        | {
+            "title": {"text": f"{name} (m)", "font": {"size": 13}},
+            "range": [low, high],
+            "nticks": 2 + int(5 * length),
+        }
         for name, low, high, length in zip("xyz", lower, upper, size, strict=True)
     }
     scene["aspectratio"] = dict(zip("xyz", size, strict=True))
-    scene["camera"] = {"eye": {"x": -1.65, "y": -1.25, "z": 0.75}, "center": {"z": -0.12}}
-    return figure(traces, scene=scene, margin={"l": 0, "r": 0, "b": 0, "t": 30}, uirevision=1)
+    scene["camera"] = {"eye": dict(zip("xyz", EYE, strict=True)), "center": {"z": -0.14}}
+    return figure(traces, scene=scene, margin={"l": 0, "r": 0, "b": 0, "t": 30}, meta={"height": 510})
 
 
 def probe_traces(probe: Probe, attitude_deg: Point, tip: Sequence[float]) -> list[Trace]:
@@ -60,7 +66,7 @@ def probe_traces(probe: Probe, attitude_deg: Point, tip: Sequence[float]) -> lis
     ]
 
 
-def solid(obstacle: Obstacle) -> Trace:
+def solid(obstacle: Obstacle, listed: bool) -> Trace:
     """A fine model is drawn with its corners merged on an ever coarser lattice."""
     corners = obstacle.triangles.reshape(-1, 3)
     step = max(np.ptp(corners, axis=0).max(), 1e-9) / (1e5 if len(corners) <= 3 * MOST_TRIANGLES else 256)
@@ -71,13 +77,13 @@ def solid(obstacle: Obstacle) -> Trace:
         faces = faces[(faces != np.roll(faces, 1, axis=1)).all(1)]
         if len(faces) <= MOST_TRIANGLES:
             shading = {"color": "#9aa3ae", "flatshading": True, "opacity": 0.85}
-            return _mesh(corners[kept], faces, name=keep_out_label(obstacle), showlegend=True, **shading)
+            return _mesh(corners[kept], faces, **keep_out_label(obstacle, listed), **shading)
         step *= 1.5
 
 
 def _mesh(points: Array, faces: Any, **look: Any) -> Trace:
     columns = *points.T.astype(np.float32), *faces.T.astype(np.uint32)
-    return go.Mesh3d(**dict(zip("xyzijk", columns, strict=True)), hoverinfo="skip", **look)
+    return go.Mesh3d(**dict(zip("xyzijk", columns, strict=True)), **look)
 
 
 def _boxes(lower: Array, upper: Array) -> dict[str, Any]:
@@ -95,12 +101,13 @@ def _cells(cells: dict[str, Any]) -> Iterator[Trace]:
 
 def _sheets(cut: Cut) -> Iterator[Trace]:
     """The slice: solid where it is measured, and faint where it is inferred."""
-    axes, quantity = list(cut.field.axes), cut.quantity
-    rows = [np.arange(len(each)) for each in axes]
-    rows = [np.unique(np.linspace(0, each[-1], MOST_NODES_ACROSS).round().astype(int)) for each in rows]
+    axes, quantity = cut.field.axes, cut.quantity
+    rows = [np.unique(np.linspace(0, len(each) - 1, MOST_NODES_ACROSS, dtype=int)) for each in axes]
     rows[cut.axis] = np.array([cut.index])
     points = grid_points([each[kept] for each, kept in zip(axes, rows, strict=True)])
     values, measured = quantity.values[np.ix_(*rows)].ravel(), cut.field.measured[np.ix_(*rows)].ravel()
+    # A hair behind its plane, or it would hide the path and the cells that lie in it.
+    points[:, cut.axis] -= np.sign(EYE[cut.axis]) * 0.004 * np.ptp(points, axis=0).max()
     node = np.arange(len(points)).reshape([len(rows[side]) for side in cut.sides])
     quads = np.stack([node[:-1, :-1], node[1:, :-1], node[1:, 1:], node[:-1, 1:]], -1).reshape(-1, 4)
     faces = np.concatenate([quads[:, :3], quads[:, [0, 2, 3]]])
@@ -110,4 +117,4 @@ def _sheets(cut: Cut) -> Iterator[Trace]:
     colours |= {"intensity": np.nan_to_num(values), "lighting": {"ambient": 1, "diffuse": 0, "specular": 0}}
     for part, opacity in (faces[visited], 1), (faces[~visited], 0.35):
         if len(part):
-            yield _mesh(points, part, opacity=opacity, **colours)
+            yield _mesh(points, part, opacity=opacity, hoverinfo="skip", **colours)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
+from scipy import ndimage
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Mask
 from smartair.motion.shapes import Obstacle
 from smartair.view import flowlines
 from smartair.view.figures import (
@@ -15,6 +16,7 @@ from smartair.view.figures import (
     BLANK,
     BLUE,
     DIVERGING,
+    GREY,
     INK,
     Trace,
     colour_bar,
@@ -25,8 +27,7 @@ from smartair.view.figures import (
 )
 from smartair.view.quantities import Gridded, Quantity
 
-VEIL = "rgba(255,255,255,0.5)"
-DOTS_ACROSS = 60
+HATCHES_ACROSS = 45
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,13 @@ class Cut:
     index: int
 
     @classmethod
-    def nearest(cls, field: Gridded, name: str, axis: int | None = None, place: float | None = None) -> "Cut":
+    def nearest(
+        cls, field: Gridded, name: str, along: str | None = None, place: float | None = None
+    ) -> "Cut":
         """By default the middle plane of the largest face, which for a plane or a line is all of it."""
-        if axis is None or len(field.free) < 3:
-            axis = int(np.argmin([np.ptp(each).round(9) for each in field.axes]))
+        axis = int(np.argmin([np.ptp(each).round(9) for each in field.axes]))
+        if along and len(field.free) == 3:
+            axis = "xyz".index(along)
         places = field.axes[axis]
         index = len(places) // 2 if place is None else int(np.abs(places - place).argmin())
         return cls(field, name if name in field.quantities else next(iter(field.quantities)), axis, index)
@@ -100,37 +104,47 @@ def slice_figure(cut: Cut, overlay: str, obstacles: Sequence[Obstacle]) -> go.Fi
         yaxis=axis | {"title": axis_title(second), "range": up[[0, -1]], "scaleanchor": "x"},
         plot_bgcolor=BLANK,
         showlegend=True,
+        legend={"xref": "container", "x": 0.02, "itemwidth": 30},
         uirevision=cut.axis + 1,
         meta={"aspect": np.ptp(up) / np.ptp(across)},
     )
 
 
 def _coverage(cut: Cut, values: Array) -> Iterator[Trace]:
-    """A veil and dots over what is only inferred. The dots show where the colours are pale already."""
+    """What is only inferred is hatched, which leaves its colours true."""
     across, up = (cut.field.axes[side] for side in cut.sides)
     inferred = np.isfinite(values) & ~cut.of(cut.field.measured)
     if inferred.any():
-        yield go.Contour(
-            x=across,
-            y=up,
-            z=inferred.T.astype(np.uint8),
-            contours={"start": 0.5, "end": 0.5, "size": 1},
-            colorscale=[(0, "rgba(255,255,255,0)"), (1, VEIL)],
-            line_width=0,
-            showscale=False,
-            hoverinfo="skip",
-        )
-        gap = max(np.ptp(across), np.ptp(up)) / DOTS_ACROSS
-        x, y = np.meshgrid(*(np.arange(a[0] + gap / 2, a[-1], gap, np.float32) for a in (across, up)))
-        rows = (np.abs(axis - dots[..., None]).argmin(-1) for axis, dots in ((across, x), (up, y)))
-        under = inferred[tuple(rows)]
-        dots = {"size": 2, "color": "#555"}
+        ink = _ink(cut.quantity, values, 0.3)
+        hatching = strokes(_hatching(across, up, inferred))
         yield go.Scatter(
-            x=x[under], y=y[under], mode="markers", marker=dots, hoverinfo="skip", showlegend=False
+            **hatching, line={"color": ink, "width": 1}, showlegend=False, legendgroup="inferred"
         )
-        yield swatch("inferred, not visited", symbol="square-open-dot", color="#555")
+        pattern = {"shape": "/", "size": 5, "fgcolor": GREY, "bgcolor": "white"}
+        box = {"pattern": pattern, "line": {"color": GREY, "width": 1}}
+        yield go.Bar(x=[None], y=[None], marker=box, name="not visited", legendgroup="inferred")
     if np.isnan(values).any():
         yield swatch("no value", symbol="square", color=BLANK)
+
+
+def _ink(quantity: Quantity, values: Array, opacity: float) -> str:
+    """White where most of the slice is dark."""
+    dark = quantity.scale != DIVERGING and np.nanmedian(values) < 0.6 * quantity.low + 0.4 * quantity.high
+    return f"rgba({'255,255,255' if dark else '20,26,36'},{opacity})"
+
+
+def _hatching(across: Array, up: Array, where: Mask) -> Array:
+    """Diagonal strokes (n, 2, 2) over the marked nodes of a grid."""
+    width, height = np.ptp(across), np.ptp(up)
+    gap = max(width, height) / HATCHES_ACROSS
+    rise = np.linspace(0, height, 2 + int(8 * height / gap))
+    run = np.arange(-height, width, gap)[:, None] + rise
+    index = [run / width * (len(across) - 1), np.broadcast_to(rise / height * (len(up) - 1), run.shape)]
+    on = ndimage.map_coordinates(where.astype(float), index, order=1) > 0.5
+    edges = np.diff(on.astype(int), prepend=0, append=0)
+    line, first = np.nonzero(edges > 0)
+    ends = np.c_[first, np.nonzero(edges < 0)[1] - 1]
+    return np.stack([across[0] + run[line[:, None], ends], up[0] + rise[ends]], -1)
 
 
 def _flow(cut: Cut, overlay: str, values: Array) -> Iterator[Trace]:
@@ -138,14 +152,13 @@ def _flow(cut: Cut, overlay: str, values: Array) -> Iterator[Trace]:
     velocity = cut.of(cut.field.velocity)[..., cut.sides] @ np.array([1, 1j])
     if not np.isfinite(velocity + values).any():
         return
-    dark = quantity.scale != DIVERGING and np.nanmedian(values) < 0.6 * quantity.low + 0.4 * quantity.high
-    ink = "rgba(235,238,242,0.85)" if dark else "rgba(20,26,36,0.75)"
+    ink = _ink(quantity, values, 0.85)
     pen = {"line": {"color": ink, "width": 1}}
     if overlay == "vectors":
         arrows, fastest = flowlines.arrows(across, up, velocity)
-        yield go.Scatter(**strokes(arrows), **pen, name=f"in-plane velocity, up to {fastest:.3g} m/s")
+        yield go.Scatter(**strokes(arrows), **pen, name=f"longest arrow {fastest:.2g} m/s")
     elif overlay == "streamlines" and (lines := flowlines.streamlines(across, up, velocity)):
-        yield go.Scatter(**strokes(lines), **pen, name="in-plane streamlines", legendgroup="flow")
+        yield go.Scatter(**strokes(lines), **pen, name="streamlines", legendgroup="flow")
         tails, tips = np.array([line[len(line) // 2 :][:2] for line in lines]).transpose(1, 2, 0)
         heads = {"symbol": "arrow", "size": 7, "color": ink, "angle": np.degrees(np.arctan2(*tips - tails))}
         unlisted = {"legendgroup": "flow", "showlegend": False, "hoverinfo": "skip"}
@@ -154,6 +167,7 @@ def _flow(cut: Cut, overlay: str, values: Array) -> Iterator[Trace]:
 
 def _sections(cut: Cut, obstacles: Sequence[Obstacle]) -> Iterator[Trace]:
     """Where the plane cuts each keep-out shape."""
+    listed = False
     for obstacle in obstacles:
         start = obstacle.triangles
         end = np.roll(start, 1, axis=1)
@@ -161,12 +175,15 @@ def _sections(cut: Cut, obstacles: Sequence[Obstacle]) -> Iterator[Trace]:
         if (crosses := (before > 0) != (after > 0)).any():
             share = before[crosses] / (before - after)[crosses]
             points = start[crosses] + share[:, None] * (end - start)[crosses]
-            outline = strokes(points[:, cut.sides].reshape(-1, 2, 2))
-            yield go.Scatter(**outline, line={"color": INK, "width": 2.5}, name=keep_out_label(obstacle))
+            outline = strokes(points[:, cut.sides].reshape(-1, 2, 2)) | keep_out_label(obstacle, not listed)
+            yield go.Scatter(**outline, line={"color": INK, "width": 2.5})
+            listed = True
 
 
-def keep_out_label(obstacle: Obstacle) -> str:
-    return f"keep-out: {plain(obstacle.name[:40])}" if obstacle.name else "keep-out"
+def keep_out_label(obstacle: Obstacle, listed: bool) -> dict[str, Any]:
+    """The shapes share one entry of the legend, and each gives its name under the pointer."""
+    hover = {"hovertext": plain(obstacle.name[:60]) or "keep-out", "hoverinfo": "text"}
+    return {"name": "keep-out", "legendgroup": "keep-out", "showlegend": listed} | hover
 
 
 def _profile(cut: Cut) -> go.Figure:
@@ -184,12 +201,11 @@ def _profile(cut: Cut) -> go.Figure:
         )
     line = {"x": places, "mode": "lines", "line_color": BLUE}
     if (np.isfinite(values) & ~measured).any():
-        traces.append(go.Scatter(**line, y=values, line_dash="dot", name="inferred, not visited"))
+        traces.append(go.Scatter(**line, y=values, line_dash="dot", name="not visited"))
     traces.append(go.Scatter(**line, y=np.where(measured, values, np.nan), name="measured"))
     return figure(
         traces,
         xaxis={"title": axis_title(axis), "range": places[[0, -1]]},
         yaxis={"title": quantity.label, "uirevision": cut.name},
         showlegend=True,
-        uirevision=1,
     )

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import plotly.graph_objects as go
@@ -12,9 +12,8 @@ from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store
 from smartair.files.surveys import FIELD_FILE, LIVE_FILE
 from smartair.rig.jobs import SurveyJob
-from smartair.settings import Number, Settings
 from smartair.view import scene
-from smartair.view.figures import BLUE, GREEN, GREY, Panel, figure
+from smartair.view.figures import BLUE, GREEN, GREY, LOG_AXIS, Choice, Panel, figure
 from smartair.view.quantities import Gridded
 from smartair.view.slices import Cut, slice_figure
 from smartair.view.words import Facts, Table, amount, duration, percent, spaced
@@ -24,26 +23,20 @@ ACCURACY = "The velocity's standard error, over the reference speed, that 95 % o
 Progress = dict[str, Any]
 
 
-class Choice(Settings):
-    """What the viewer has chosen to see. It may date from another run, so the nearest thing is shown."""
-
-    quantity: str = "speed"
-    axis: Literal[0, 1, 2] | None = None
-    place: Number | None = None
-    overlay: Literal["streamlines", "vectors", "none"] = "streamlines"
-
-
 class SurveyView:
     def __init__(self, store: Store) -> None:
-        self.job, self.rig = store.document("job").parse(SurveyJob), LoadedRig(store.document("rig"))
-        self._region = Region.between(self.job.region.lower_m, self.job.region.upper_m)
-        self._obstacles = self.rig.obstacles
-        self._solids = [scene.solid(obstacle) for obstacle in self._obstacles]
+        self._job, self._rig = store.document("job").parse(SurveyJob), LoadedRig(store.document("rig"))
+        self._region = Region.between(self._job.region.lower_m, self._job.region.upper_m)
+        self._obstacles = self._rig.obstacles
+        self._solids = [scene.solid(each, not number) for number, each in enumerate(self._obstacles)]
         self._field: Gridded | None = None
         self._loaded: tuple[int, Path] | None = None
 
     def read(self, store: Store) -> None:
         self._meta, self._history = store.meta, list(store.entries("progress").values())
+        # After a crash, the last entry is newer than the meta.
+        reports = store.meta.get("progress", {}), *self._history[-1:]
+        self.progress: Progress = max(reports, key=lambda each: each.get("seconds", 0))
         corners = [corner for leg in store.entries("leg").values() for corner in leg["path"]]
         self._path = np.reshape(corners, (-1, 3))
         self._segments = len(store.entries("segment"))
@@ -67,29 +60,37 @@ class SurveyView:
             "Rejected": None if samples is None else rejected,
         }
 
-    def controls(self, choice: Choice) -> dict[str, Any] | None:
+    def controls(self, choice: Choice) -> dict[str, Any]:
         if not (cut := self._cut(choice)):
-            return None
-        return {
-            "quantities": {name: quantity.title for name, quantity in cut.field.quantities.items()},
-            "quantity": cut.name,
-            "dimensions": len(cut.field.free),
-            "axis": cut.axis,
-            "places": cut.field.axes[cut.axis],
-            "index": cut.index,
-        }
+            return {}
+        field, overlays = cut.field, ("streamlines", "vectors", "none")
+        titles = {name: quantity.title for name, quantity in field.quantities.items()}
+        controls: dict[str, Any] = {"quantity": {"options": titles, "value": cut.name}}
+        if len(field.free) > 1:
+            controls["overlay"] = {"options": {name: name for name in overlays}, "value": choice.overlay}
+        if len(field.free) > 2:
+            controls["axis"] = {"options": {name: name for name in "xyz"}, "value": "xyz"[cut.axis]}
+            controls["place"] = {"places": field.axes[cut.axis], "value": cut.index}
+        return controls
 
     def panels(self, choice: Choice, run: dict[str, Any], status: dict[str, Any] | None) -> list[Panel]:
-        """`status` is the daemon's, while this run is under way."""
         cut, tip = self._cut(choice), status["position_m"] if status else None
         slices = [self._slice("slice", cut, choice.overlay)] if cut else []
         return [*slices, self._scene(cut, tip), self._accuracy(run["progress"], under_way=bool(status))]
 
-    def report_panels(self) -> list[Panel]:
-        cut, progress = self._cut(Choice()), self._meta.get("progress", {})
-        others = [self._scene(cut, None), self._accuracy(progress, under_way=False)]
-        if not cut:
-            return others
+    def report(self) -> list[Panel | Table]:
+        cut = self._cut(Choice())
+        return [
+            *(self._reported_slices(cut) if cut else ()),
+            self._scene(cut, None),
+            self._accuracy(self.progress, under_way=False),
+            self._errors(),
+            self._conditions(),
+            self._calibration(),
+            self._rejections(),
+        ]
+
+    def _reported_slices(self, cut: Cut) -> list[Panel]:
         field = cut.field
         names = [cut.name, f"vorticity_{'xyz'[cut.axis]}", *REPORTED]
         cuts = [Cut.nearest(field, name) for name in dict.fromkeys(names) if name in field.quantities]
@@ -98,14 +99,17 @@ class SurveyView:
             peak = np.unravel_index(np.nanargmax(np.abs(values - np.nanmedian(values))), values.shape)
             cuts[2:2] = [Cut(field, cut.name, axis, int(peak[axis])) for axis in cut.sides]
         overlays = ["streamlines", "vectors", *["none"] * len(cuts)]
-        return [*(self._slice(f"slice-{n}", each, overlays[n]) for n, each in enumerate(cuts)), *others]
+        return [self._slice(f"slice-{n}", each, overlays[n]) for n, each in enumerate(cuts)]
 
     def _cut(self, choice: Choice) -> Cut | None:
         return self._field and Cut.nearest(self._field, choice.quantity, choice.axis, choice.place)
 
     def _slice(self, name: str, cut: Cut, overlay: str) -> Panel:
         assert self._loaded
-        caption = "An interim fit, on a coarse grid." if self._loaded[1].name == LIVE_FILE else ""
+        caption = "An interim fit, on a coarse grid. " * (self._loaded[1].name == LIVE_FILE)
+        caption += "Where the probe has not been, values are inferred."
+        if overlay != "none" and len(cut.field.free) > 1:
+            caption += f" The {overlay} are those of the velocity in this plane."
         return Panel(
             name, cut.title, caption, partial(slice_figure, cut, overlay, self._obstacles), (cut, overlay)
         )
@@ -113,7 +117,7 @@ class SurveyView:
     def _scene(self, cut: Cut | None, tip: list[float] | None) -> Panel:
         cells = self._meta.get("cells")
         draw = partial(scene.scene_figure, self._region, cut, self._path, cells, self._solids)
-        probe = scene.probe_traces(self.rig.settings.probe, self.job.attitude_deg, tip) if tip else []
+        probe = scene.probe_traces(self._rig.settings.probe, self._job.attitude_deg, tip) if tip else []
         caption = "Drag to turn it. Click the legend to hide a part."
         return Panel(
             "scene",
@@ -127,14 +131,11 @@ class SurveyView:
     def _accuracy(self, progress: Progress, under_way: bool) -> Panel:
         history = [each for each in (*self._history, progress) if each.get("accuracy")]
         left = _seconds_left(progress) if under_way else None
-        draw = partial(_accuracy_figure, history, self.job, left)
+        draw = partial(_accuracy_figure, history, self._job, left)
         return Panel("accuracy", "Accuracy against time", ACCURACY, draw, (history[-1:], left))
 
-    def tables(self) -> list[Table]:
-        return [self._conditions(), self._calibration(), self._errors(), self._rejections()]
-
     def _conditions(self) -> Table:
-        job, rig, reference = self.job, self.rig.settings, self._meta.get("reference", {})
+        job, rig, reference = self._job, self._rig.settings, self._meta.get("reference", {})
         assert rig.air
         bounds = zip("xyz", job.region.lower_m, job.region.upper_m, strict=True)
         region = (f"{x} = {a:g} m" if a == b else f"{x} from {a:g} to {b:g} m" for x, a, b in bounds)
@@ -155,8 +156,8 @@ class SurveyView:
         return Table.of("Conditions", facts)
 
     def _calibration(self) -> Table:
-        assert self.rig.calibration
-        about, probe = self.rig.calibration.describe(), self.rig.settings.probe
+        assert self._rig.calibration
+        about, probe = self._rig.calibration.describe(), self._rig.settings.probe
         held_out = about["held_out"] or {}
         facts = {
             "File": probe.calibration,
@@ -170,8 +171,7 @@ class SurveyView:
             "Speed error": amount(held_out.get("speed_percent"), "%"),
             "Static pressure error": amount(held_out.get("static_percent_of_q"), "% of the dynamic pressure"),
             "Lag of the tubing": amount(probe.lag_s, "s"),
-            "Zero drift": amount(self._meta.get("progress", {}).get("zero_drift_pa"), "Pa")
-            or "no closing tare",
+            "Zero drift": amount(self.progress.get("zero_drift_pa"), "Pa") or "no closing tare",
         }
         note = f"Errors are rms, on {held_out['points']} points left out of the fit." if held_out else ""
         return Table.of("Calibration", facts, note)
@@ -179,10 +179,10 @@ class SurveyView:
     def _errors(self) -> Table:
         if not (field := self._field):
             return Table("Accuracy", [], note="This run has no field.")
-        progress, known = self._meta.get("progress", {}), np.isfinite(field.velocity[..., 0])
+        progress, known = self.progress, np.isfinite(field.velocity[..., 0])
         facts = {
             "Reached": percent(progress.get("accuracy")),
-            "Wanted": percent(self.job.accuracy_percent / 100 or None),
+            "Wanted": percent(self._job.accuracy_percent / 100 or None),
             "Worst place": amount(progress.get("worst_place_m"), "m"),
             "Region measured": percent(np.mean(field.measured)),
             "Region only inferred": percent(np.mean(known & ~field.measured)),
@@ -196,7 +196,7 @@ class SurveyView:
         return Table.of("Accuracy", facts, note)
 
     def _rejections(self) -> Table:
-        progress = self._meta.get("progress", {})
+        progress = self.progress
         rejected = progress.get("rejected", {})
         total = progress.get("samples", 0)
         rows = [(spaced(cause), count, percent(count / total)) for cause, count in rejected.items()]
@@ -226,9 +226,9 @@ def _accuracy_figure(history: list[Progress], job: SurveyJob, left: float | None
     chart = figure(
         traces,
         xaxis={"title": "time spent measuring (s)", "range": [0, end]},
-        yaxis={"title": "accuracy (% of reference speed)", "rangemode": "tozero"},
+        yaxis={"title": "accuracy (%)", **LOG_AXIS},
         showlegend=True,
-        uirevision=1,
+        meta={"height": 280},
     )
     if left and history:
         span = {"x0": seconds[-1], "x1": seconds[-1] + left, "y0": 0, "y1": 1, "yref": "paper"}

@@ -15,6 +15,7 @@ class Table:
     rows: Sequence[Sequence[Any]]
     header: Sequence[str] = ()
     note: str = ""
+    folded: bool = False  # a long one opens on a click
 
     @classmethod
     def of(cls, title: str, facts: Facts, note: str = "") -> "Table":
@@ -29,7 +30,7 @@ def text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(text, value))
     if isinstance(value, dict):
-        return ", ".join(f"{spaced(key)} {text(each)}" for key, each in value.items())
+        return ", ".join(f"{key} = {text(each)}" for key, each in value.items())
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):

@@ -9,7 +9,7 @@ function draw(plot, data, layout) {
   };
   // A plane keeps its true shape, so its frame takes that shape too, and the colour bar stays beside it.
   const { aspect, height = 400 } = layout.meta ?? {};
-  const [beside, above, tallest] = [170, 95, 440];
+  const [beside, above, tallest] = [165, 92, 420];
   const size = { width: plot.parentElement.querySelector("h2").clientWidth, height };
   if (aspect) {
     size.height = above + Math.max(110, Math.min(tallest, (size.width - beside) * aspect));

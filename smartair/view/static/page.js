@@ -110,7 +110,7 @@ async function look() {
 }
 
 async function showRun(answer) {
-  const { run, problem, controls, headline = [], panels = [] } = answer;
+  const { run, problem, controls = {}, headline = [], panels = [] } = answer;
   const known = { ...parts, ...answer.parts };
   parts = Object.fromEntries(panels.flatMap((panel) => panel.parts).map((name) => [name, known[name]]));
   const anotherRun = run?.submitted !== shown.run?.submitted;
@@ -133,14 +133,13 @@ async function showRun(answer) {
 }
 
 function showControls(controls) {
-  $("controls").hidden = !controls;
-  if (!controls) return;
-  fill($("quantity"), Object.entries(controls.quantities), ([name, title]) => new Option(title, name));
-  $("quantity").value = controls.quantity;
-  $("axis").value = controls.axis;
-  Object.assign($("place"), { max: controls.places.length - 1, value: controls.index });
-  for (const label of document.querySelectorAll("[data-dimensions]")) {
-    label.hidden = controls.dimensions < label.dataset.dimensions;
+  $("controls").hidden = !Object.keys(controls).length;
+  for (const input of $("controls").querySelectorAll("select, input")) {
+    const { options, places, value } = controls[input.id] ?? {};
+    input.parentElement.hidden = value === undefined;
+    if (options) fill(input, Object.entries(options), ([name, title]) => new Option(title, name));
+    if (places) input.max = places.length - 1;
+    if (input.value !== String(value)) input.value = value;
   }
 }
 
@@ -167,10 +166,9 @@ function choose(changes) {
 }
 
 $("stop").onclick = () => stop();
-$("quantity").onchange = ({ target }) => choose({ quantity: target.value });
-$("overlay").onchange = ({ target }) => choose({ overlay: target.value });
-$("axis").onchange = ({ target }) => choose({ axis: Number(target.value), place: null });
-$("place").oninput = ({ target }) => choose({ place: shown.controls.places[target.value] });
+for (const id of ["quantity", "overlay", "pair"]) $(id).onchange = () => choose({ [id]: $(id).value });
+$("axis").onchange = ({ target }) => choose({ axis: target.value, place: null });
+$("place").oninput = ({ target }) => choose({ place: shown.controls.place.places[target.value] });
 $("runs").onfocus = listRuns;
 $("runs").onchange = ({ target }) => {
   wanted = target.value || null;
