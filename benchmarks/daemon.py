@@ -44,7 +44,7 @@ def peak_megabytes(pid):
 
 
 def lost_samples(lab, run, rate):
-    """Missing from the record, and missing from the model."""
+    """Missing from the record, or from the model."""
     with Store(lab.data / run["id"]) as store:
         (segment,) = store.entries("segment")
         times = np.concatenate(
@@ -52,7 +52,7 @@ def lost_samples(lab, run, rate):
         )
     unrecorded = round((times[-1] - times[0]) * rate) + 1 - len(times)
     expected = run["progress"]["seconds"] * rate * (1 + 50e-6)  # the scanner's clock runs fast
-    return unrecorded, max(0, int(expected) - run["progress"]["samples"])
+    return max(unrecorded, int(expected) - run["progress"]["samples"])
 
 
 def survey(seconds, rate=1000, clock="real", **job):
@@ -89,9 +89,7 @@ def cores(rows):
 
 
 def streams():
-    print(
-        "| 60 s in real time | Daemon, cores | Fits, cores | Into the tree, p99 | `status`, p99 | Lost: record, model |"
-    )
+    print("| 60 s, real time | Daemon, cores | Fits, cores | Into the tree, p99 | `status`, p99 | Lost |")
     print("|---|---|---|---|---|---|")
     tree = {"method": "comtree", "planner": "paper"}
     for title, rate, job in (
@@ -101,7 +99,8 @@ def streams():
     ):
         found = survey(60, rate, **job)
         print(
-            f"| {title} | {cores(found['rows'])} | {found['latency']:.0f} ms | {found['status']:.1f} ms | {found['lost']} |"
+            f"| {title} | {cores(found['rows'])} | {found['latency']:.0f} ms | "
+            f"{found['status']:.1f} ms | {found['lost']} |"
         )
 
 
@@ -111,9 +110,7 @@ def hour():
     for start in range(0, 3600, 600):
         rows = found["rows"][(found["rows"][:, 0] >= start) & (found["rows"][:, 0] <= start + 600)]
         print(f"| minutes {start // 60} to {start // 60 + 10} | {cores(rows)} |")
-    print(
-        f"\nLost (record, model): {found['lost']}. Sum of the processes' peak memory: {found['memory']:.0f} MB."
-    )
+    print(f"\nLost: {found['lost']}. Sum of the processes' peak memory: {found['memory']:.0f} MB.")
     print(f"`status`, p99: {found['status']:.1f} ms.")
 
 
@@ -161,7 +158,8 @@ def stops(count=200):
             shell.append(time.perf_counter() - began)
     worker.close()
     print(
-        f"\n`stop` to the emulated robot, {count} times: median {np.median(delays):.1f} ms, p99 {np.percentile(delays, 99):.1f} ms."
+        f"\n`stop` to the emulated robot, {count} times: median {np.median(delays):.1f} ms, "
+        f"p99 {np.percentile(delays, 99):.1f} ms."
     )
     print(
         f"`smartair stop` from a shell, 20 times: median {np.median(shell):.2f} s, worst {max(shell):.2f} s."

@@ -27,7 +27,7 @@ _REJECTED = (
 
 
 class Client:
-    """Errors come back as the classes of `smartair.errors`. A command that timed out is never carried out later."""
+    """Raises the classes of `smartair.errors`. A command that timed out is never carried out later."""
 
     def __init__(
         self, endpoint: str | None = None, timeout: float = 3.0, keys: str | Path | None = None
@@ -170,7 +170,8 @@ class Client:
 
     @contextmanager
     def _connected(self, kind: int, endpoint: str) -> Iterator["zmq.Socket[bytes]"]:
-        with zmq.Context.instance().socket(kind) as socket:
+        context: zmq.Context[zmq.Socket[bytes]] = zmq.Context.instance()
+        with context.socket(kind) as socket:
             socket.linger = 0
             if self._keys and not self._path:
                 public, secret = endpoints.load_keys(Path(self._keys) / "client.key_secret")

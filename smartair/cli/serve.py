@@ -57,5 +57,6 @@ def keys(
         create_certificates(folder, "server")
     shutil.move(create_certificates(handout, "client")[0], allowed)
     shutil.copy(folder / "server.key", handout)
-    text = f"Start the daemon with --keys {folder}\nMove {handout} to the client, and set SMARTAIR_KEYS to it there."
+    text = f"Start the daemon with --keys {folder}\n"
+    text += f"Move {handout} to the client, and set SMARTAIR_KEYS to it there."
     show({"server": str(folder), "client": str(handout)}, as_json, text)

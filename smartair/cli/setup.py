@@ -27,7 +27,7 @@ def init(
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(EXAMPLES / name, folder / name)
     written = [str(folder / name) for name in names]
-    advice = f"Edit rig.toml and a job, then run: smartair check {folder / 'rig.toml'} {folder / 'wake-plane.toml'}"
+    advice = "Edit rig.toml and a job. Then, in their folder: smartair check rig.toml wake-plane.toml"
     show({"files": written}, as_json, "\n".join([*written, advice]))
 
 

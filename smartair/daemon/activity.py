@@ -19,7 +19,7 @@ class Outcome:
 
 
 class Activity:
-    """The work is a task that can be cancelled anywhere. Tidying up is done here, where nothing cancels it."""
+    """The work may be cancelled anywhere. Tidying up is done here, where nothing cancels it."""
 
     def __init__(self, station: Station) -> None:
         self._station = station

@@ -23,11 +23,11 @@ class Inbox:
         self.name, self._clock, self._waiting = name, clock, 0
         self._listening = self._holding = False
         self._pull = context.socket(zmq.PULL)
-        self._push = zmq.Context.shadow(context).socket(zmq.PUSH)
+        self._push: zmq.Socket[bytes] = zmq.Context.shadow(context).socket(zmq.PUSH)
         self._pull.hwm = self._push.hwm = 0  # `put` keeps the bound, exactly
         self._pull.bind(address)
         self._push.connect(address)
-        self._pull_now = zmq.Socket.shadow(self._pull)
+        self._pull_now: zmq.Socket[bytes] = zmq.Socket.shadow(self._pull)
 
     def put(self, data: bytes) -> bool:
         if self._waiting >= DEPTH:

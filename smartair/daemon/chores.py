@@ -1,4 +1,4 @@
-"""Short work that prepares the rig. Each function checks its command at once, and gives the work to be done."""
+"""Short work that prepares the rig. Each function checks its command at once, and gives the work."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any

@@ -22,7 +22,7 @@ def locked(path: Path, what: str) -> Iterator[None]:
 
 @contextmanager
 def claimed(address: str) -> Iterator[None]:
-    """A device. An abstract socket's name is seen by every user and service, which share no writable folder."""
+    """A device. Users and services share no writable folder, but all see an abstract socket's name."""
     with socket.socket(socket.AF_UNIX) as holder:
         try:
             holder.bind(f"\0smartair-{hashlib.sha256(address.encode()).hexdigest()}")

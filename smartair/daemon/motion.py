@@ -59,7 +59,7 @@ class Motion:
         self._bus.publish("poses", poses)
         if flight := self._flight:
             way = flight.target - flight.start
-            along = np.clip((self.tip - flight.start) @ way / max(way @ way, 1e-18), 0, 1)
+            along = np.clip((self.tip - flight.start) @ way / (way @ way + 1e-18), 0, 1)
             astray = float(np.linalg.norm(self.tip - flight.start - along * way))
             if astray > self.settings.margin_m / 2:
                 raise DeviceFault(f"following error: the tip is {1000 * astray:.1f} mm off its leg")
@@ -163,7 +163,8 @@ class Motion:
             in_reach.append("the walls")
         if in_reach and not here:
             raise Refused(
-                f"homing could hit {in_reach[0]}; bring the mover to its origin by hand, and run `smartair home --here`"
+                f"homing could hit {in_reach[0]}; bring the mover to its origin by hand, "
+                "and run `smartair home --here`"
             )
 
     async def home(self, here: bool) -> None:
@@ -186,6 +187,8 @@ class Motion:
         patience = 1 + 3 * self.settings.max_speed_m_s / self.settings.max_acceleration_m_s2
         while not self.link.fault:
             times = [time for time, _ in self._recent]
+            if times[-1] <= began:  # patience runs from the first pose after the stop
+                began = self._clock.now()
             since = int(np.searchsorted(times, times[-1] - STILL_FOR, "right")) - 1
             places = [place for _, place in self._recent][max(since, 0) :]
             if times[-1] >= began + STILL_FOR and np.ptp(places, axis=0).max() < STILL:

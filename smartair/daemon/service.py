@@ -4,8 +4,8 @@ import asyncio
 import gc
 import signal
 import sys
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 
 import threadpoolctl
@@ -64,15 +64,14 @@ async def running(
     rig, log = LoadedRig(document), Log()
     with ExitStack() as stack:
         stack.enter_context(sockets.reserved(endpoint, keys))
-        data.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(locked(data / ".lock", f"the data folder {data}"))
+        data = stack.enter_context(_own_folder(data))
         context = stack.enter_context(zmq.asyncio.Context())
         station = Station(rig, context, log, worker)
         for address in {address for link in station.links.values() for address in link.device.claims}:
             stack.enter_context(claimed(address))
         log("starting", rig=rig.settings.name, simulated=rig.simulated)
         await _compile(station)
-        supervisor = Supervisor(station, Queue(data.resolve(), log))
+        supervisor = Supervisor(station, Queue(data, log))
         listening = stack.enter_context(sockets.bound(context, endpoint, keys))
         log.listeners.append(listening.publish)
         async with asyncio.TaskGroup() as group:
@@ -80,7 +79,7 @@ async def running(
             await station.tried()
             supervising = group.create_task(supervisor.serve())
             tasks.append(group.create_task(listening.serve(Commands(supervisor))))
-            log("ready", endpoint=endpoint, data=data.resolve(), simulated=rig.simulated)
+            log("ready", endpoint=endpoint, data=data, simulated=rig.simulated)
             try:
                 yield supervisor
             finally:
@@ -89,6 +88,13 @@ async def running(
                 for task in tasks:
                     task.cancel()
         log("shut down")
+
+
+@contextmanager
+def _own_folder(data: Path) -> Iterator[Path]:
+    data.mkdir(parents=True, exist_ok=True)
+    with locked(data / ".lock", f"the data folder {data}"):
+        yield data.resolve()
 
 
 async def _compile(station: Station) -> None:

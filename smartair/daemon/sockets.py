@@ -62,7 +62,7 @@ def reserved(endpoint: str, keys: Path | None) -> Iterator[None]:
 @contextmanager
 def bound(context: zmq.asyncio.Context, endpoint: str, keys: Path | None) -> Iterator[Sockets]:
     with ExitStack() as stack:
-        plain = zmq.Context.shadow(context)
+        plain: zmq.Context[zmq.Socket[bytes]] = zmq.Context.shadow(context)
         control, events = (
             stack.enter_context(context.socket(zmq.ROUTER)),
             stack.enter_context(plain.socket(zmq.PUB)),

@@ -128,7 +128,8 @@ class Supervisor:
             store = await asyncio.to_thread(Store, self.queue.data / run_id, write=True)
         except SmartairError as error:
             self.queue.hold()
-            return station.log("run cannot start", "error", run=run_id, reason=str(error))
+            station.log("run cannot start", "error", run=run_id, reason=str(error))
+            return
         self.run = run = Run(store, station)
         try:
             outcome = await self._see_through(run)

@@ -27,7 +27,9 @@ CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE files (owner TEXT NOT NULL, name TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (owner, name));
 CREATE TABLE entries (id INTEGER PRIMARY KEY, kind TEXT NOT NULL, details TEXT NOT NULL);
 CREATE INDEX entries_by_kind ON entries (kind);
-CREATE TABLE blocks (id INTEGER PRIMARY KEY, segment INTEGER NOT NULL, stream TEXT NOT NULL, data BLOB NOT NULL);
+CREATE TABLE blocks (
+    id INTEGER PRIMARY KEY, segment INTEGER NOT NULL, stream TEXT NOT NULL, data BLOB NOT NULL
+);
 CREATE INDEX blocks_by_segment ON blocks (segment);
 """
 
@@ -49,7 +51,8 @@ class Store:
             version = self._db.execute("PRAGMA user_version").fetchone()[0]
             if version > FORMAT:
                 raise BadInput(
-                    f"the run {folder.name} has format {version}, and this smartair reads up to {FORMAT}: upgrade it"
+                    f"the run {folder.name} has format {version}, "
+                    f"and this smartair reads up to {FORMAT}: upgrade it"
                 )
             self.meta: dict[str, Any] = {k: json.loads(v) for k, v in self._db.execute("SELECT * FROM meta")}
             if write:
@@ -167,7 +170,7 @@ class Store:
 
 
 def run_folder(data: Path, run_id: str) -> Path:
-    """The run with this id, or this number. The id is compared with the folders' names, and is never a path."""
+    """The run with this id, or this number. It is compared with the folders' names, never used as a path."""
     for folder in _folders(data):
         if run_id == folder.name or run_id.lstrip("0") == folder.name.partition("-")[0].lstrip("0"):
             return folder

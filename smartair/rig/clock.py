@@ -66,6 +66,7 @@ class SimulatedClock(Clock):
         self._now = 0.0
         self._sleepers: list[tuple[float, int, asyncio.Future[None]]] = []
         self._order = itertools.count()
+        self._polled_by = 0.0  # it races on until the last poll that a hurry spaced out
 
     def now(self) -> float:
         return self._now
@@ -76,13 +77,14 @@ class SimulatedClock(Clock):
         await woken
 
     def period(self, usual: float) -> float:
+        self._polled_by = max(self._polled_by, self._now + (self._stride or 0))
         return max(usual, self._stride or 0)
 
     async def run(self) -> None:
         while True:
             await self._quiet()
             step = self._sleepers[0][0] - self._now if self._sleepers else 0.05
-            if self._stride is None or not self._sleepers:
+            if (self._stride is None and self._now >= self._polled_by) or not self._sleepers:
                 step = min(step, 0.05)
                 await asyncio.sleep(step)
             self._now += step

@@ -60,7 +60,7 @@ class Tunnel:
 
     @classmethod
     def of(cls, bench: Bench) -> "Tunnel":
-        return bench.shared(cls, lambda: cls(bench))
+        return bench.shared("simulated tunnel", lambda: cls(bench))
 
     @cached_property
     def flow(self) -> Flow:
