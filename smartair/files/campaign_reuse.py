@@ -130,7 +130,7 @@ class _Source:
         modes = (f"mode_{number}" for number in range(1, terrains.grid.rows + 1))
         absent = {mode: 0 for mode in modes if mode not in terrains.family.names}
         self._require_values(rows, terrains.fixed | absent, hint=hint)
-        columns = []
+        columns: list[Floats] = []
         for each in terrains.inputs:
             values = self._numbers(each.key)
             if values is None and each.normal and columns:  # measured with fewer modes

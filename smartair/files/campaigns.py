@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -72,7 +72,7 @@ class Experiment:
     @classmethod
     def from_entry(cls, entry: dict[str, Any]) -> "Experiment":
         prediction = entry["prediction"] and Forecast(**entry["prediction"])
-        return cls(**entry | {"purpose": Purpose(entry["purpose"]), "prediction": prediction})
+        return replace(cls(**entry), purpose=Purpose(entry["purpose"]), prediction=prediction)
 
     def entry(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if self.__dataclass_fields__[key].init}
@@ -152,7 +152,7 @@ class CampaignRun:
             store.document("job"),
             store.document("rig").parse(Rig),
             [Experiment.from_entry(entry) for entry in store.entries("experiment").values()],
-            [Amendment(**entry | {"changes": Changes(**entry["changes"])}) for entry in amendments],
+            [replace(Amendment(**entry), changes=Changes(**entry["changes"])) for entry in amendments],
             [Pause(**entry) for entry in store.entries("pause").values()],
         )
 
