@@ -61,7 +61,7 @@ def tables() -> Iterator[tuple[str, Measurements, Array, bool]]:
 
 
 def compare(found: Measurements, truth: Array, planar: bool, share: float) -> str:
-    """One row's cells. Left-out points beyond the others' bounding box, where no field is given, are skipped."""
+    """One row's cells. Left-out points beyond the others' bounding box have no field, and are skipped."""
     rng, values = np.random.default_rng(0), np.column_stack(list(found.values.values()))
     missed: dict[str, list[Array]] = {name: [] for name in ("fit", *PEERS)}
     seconds, stated = dict.fromkeys(missed, 0.0), []
@@ -95,9 +95,7 @@ def compare(found: Measurements, truth: Array, planar: bool, share: float) -> st
 def main() -> None:
     rows = [f"| {title} | {compare(*case, share)} |" for title, *case in tables() for share in SHARES_KEPT]
     print("The rms error of the velocity vector at left-out points, in per cent of the median speed:\n")
-    print(
-        f"| Table | Rows fitted | fit | {' | '.join(PEERS)} | Within 2 errors | CPU s: fit / linear / spline |"
-    )
+    print(f"| Table | Rows fitted | fit | {' | '.join(PEERS)} | Within 2 errors | CPU s: fit/linear/spline |")
     print("|---" * (len(PEERS) + 5) + "|", *rows, sep="\n")
 
 

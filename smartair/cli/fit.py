@@ -53,6 +53,7 @@ def fit(
         from smartair.files.measurements import measurements_in
         from smartair.files.reconstruction import Reconstruction, reference_in
         from smartair.files.sheets import about_of
+        from smartair.files.surveys import PROVENANCE
         from smartair.files.tables import read_table
 
         read = read_table(table)
@@ -79,9 +80,7 @@ def fit(
         counts["rows_rejected"] = len(read) - counts["rows_used"] - counts["rows_with_missing_values"]
         method = "a moving probe's log" if work.is_log else "point means"
         simulated = about.get("simulated") == "1"
-        grid.attrs |= {
-            key: value for key, value in about.items() if key.startswith("run_") and key.isidentifier()
-        }
+        grid.attrs |= {name: about[name] for key in PROVENANCE if (name := f"run_{key}") in about}
         grid.attrs |= {"source": about.get("source", "smartair"), "simulated": int(simulated)}
         grid.attrs |= {"version": __version__, "table": table.name, "fitted_as": method, **counts}
         grid.attrs["columns"] = "; ".join(f"{role}: {column}" for role, column in found.columns.items())

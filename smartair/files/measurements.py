@@ -39,7 +39,9 @@ def _component(letter: str, axis: str) -> list[str]:
 
 
 USUAL: dict[str, tuple[Sequence[str], Kind | None]] = {
-    **{axis: (_coordinate(axis), "length") for axis in "xyz"},
+    "x": (_coordinate("x"), "length"),
+    "y": (_coordinate("y"), "length"),
+    "z": ((*_coordinate("z"), "height"), "length"),
     **{letter: (_component(letter, axis), "speed") for letter, axis in zip(VELOCITY, "xyz", strict=True)},
     "p": ((*records.COLUMNS["p"][0], "mean p", "p mean"), "pressure"),
     "p_total": (("p total", "total pressure", "p tot", "pt"), "pressure"),
@@ -163,8 +165,7 @@ class _Reader:
         """Every other column of numbers becomes a scalar."""
         for index in self.unused():
             name = re.sub(r"[^a-z0-9]+", "_", self.table.names[index].lower()).strip("_")
-            if name == "t":
-                name = "temperature" if self._is_temperature(index) else name
+            name = "temperature" if self._is_temperature(index) else {"velocity": "speed"}.get(name, name)
             if name in (*self.found, *skipped) or not _suits_a_scalar(name):
                 continue
             if any(re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", cell) for cell in self.table.text(index)):

@@ -54,7 +54,7 @@ class Reconstruction:
     def used(self) -> Mask:
         inside = Units.of(self.region).covers(self._found.position)
         timed = np.isfinite(self._found.time) if self.is_log and self._found.time is not None else True
-        return self._valid & inside & timed
+        return np.asarray(self._valid & inside & timed)
 
     def usual_spacing(self) -> float:
         """A round number, whatever the scale of the table."""

@@ -99,7 +99,8 @@ def test_a_file_is_replaced_only_when_asked_and_only_whole(tmp_path):
 
 
 def test_only_a_field_loads(tmp_path):
-    assert load_field(path := written(tmp_path, ".nc")).identical(field_of((2, 3, 4)))
+    path = written(tmp_path, ".nc")
+    assert load_field(path).identical(field_of((2, 3, 4)))
     xarray.Dataset({"a": ("b", [1])}).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(BadInput, match="not a field"):
         load_field(path)

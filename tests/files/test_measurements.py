@@ -29,6 +29,7 @@ def first_row(found):
         ("x,y,z,u\n1,2,3,4", ["y=z,z=-y"], [1, 3, -2], {"u": 4}),
         ("x,T,Oil film,note\n1,2,3,a\n2,3,4,b", [], [1, 0, 0], {"temperature": 2, "oil_film": 3}),
         ("x,u,p\n1,2,\n2,3,\n3,4,1", [], [1, 0, 0], {"u": 2}),
+        ("height [cm],velocity\n1,2", [], [0, 0, 0.01], {"speed": 2}),
         ("x,u [mm/s]\n1,999", [], [1, 0, 0], {"u": 0.999}),
     ],
 )
