@@ -13,13 +13,13 @@ from smartair.field.smooth.units import Units
 from smartair.motion.legs import Leg
 from smartair.survey.accuracy import AssessedField
 from smartair.survey.lessons import PATH_POINTS, Lessons, Path, foreseen
-from smartair.survey.model import FIRST_SWEEP, shortest_hop
+from smartair.survey.model import shortest_hop
 from smartair.survey.planner import Brief, Progress, Situation
 
 LEGS, NUDGES, DETOURS, TARGETS = 42, 21, 3, 600
 SHORTEST_LEG, FEWEST_STEPS = 0.25, 20  # in sizes of the region; averages per size
 OVERSHOOT, EDGE = 0.25, 0.05  # of the span, for legs' ends and for targets
-HOPELESS = 8  # first sweeps with too few valid samples for a field, after which a survey ends
+HOPELESS = 600  # hops without a valid sample, a dozen crossings of the region, after which a survey ends
 
 
 class InformationPlanner:
@@ -95,20 +95,19 @@ class InformationPlanner:
 
     def progress(self, situation: Situation) -> Progress:
         snapshot, field = situation.snapshot, situation.field
-        largest = float(snapshot.cells.uncertainty.max())
+        largest, ending = float(snapshot.cells.uncertainty.max()), self._ending(situation)
         if not isinstance(field, AssessedField):
-            hopeless = snapshot.seconds > HOPELESS * FIRST_SWEEP * shortest_hop(self._brief)
-            ending = f"Only {snapshot.valid_samples} of {snapshot.samples} samples were valid: too few for a field."
-            starved = hopeless and snapshot.valid_samples < 0.02 * snapshot.samples
-            return Progress(largest_uncertainty=largest, ending=ending if starved else None)
+            return Progress(largest_uncertainty=largest, ending=ending)
         outlook = field.outlook
         left = None if outlook.finish is None else max(0.0, outlook.finish - snapshot.seconds)
-        return Progress(outlook.accuracy, outlook.worst_place, left, largest, self._ending(field))
+        return Progress(outlook.accuracy, outlook.worst_place, left, largest, ending)
 
-    def _ending(self, field: AssessedField) -> str | None:
-        outlook, goal = field.outlook, self._brief.accuracy
-        if outlook.good_enough:
-            return f"The accuracy of {goal:.1%} is reached, and fresh legs bear the stated errors out."
-        if outlook.stalled:
-            return f"The accuracy has stopped improving at {outlook.accuracy:.1%}, short of {goal:.1%}."
+    def _ending(self, situation: Situation) -> str | None:
+        barren, field, goal = situation.snapshot.barren_seconds, situation.field, self._brief.accuracy
+        if barren > HOPELESS * shortest_hop(self._brief):
+            return f"There has been no valid sample for {barren:.0f} s."
+        if isinstance(field, AssessedField) and field.outlook.good_enough:
+            return f"The accuracy of {100 * goal:g} % is reached, and fresh legs bear the stated errors out."
+        if isinstance(field, AssessedField) and field.outlook.stalled:
+            return f"The accuracy has stopped improving, short of {100 * goal:g} %."
         return None

@@ -9,7 +9,7 @@ from smartair.blocks import Array
 from smartair.field.smooth.covariance import gram, whitener
 from smartair.field.smooth.field import SmoothField
 from smartair.field.smooth.kernel import JITTER, Places, observed_covariance
-from smartair.field.smooth.pools import Pools, Readings, partition, pool
+from smartair.field.smooth.pools import Pools, Readings, pool
 from smartair.motion.legs import Leg
 
 PATH_POINTS, POOLS = 20, 650
@@ -56,7 +56,7 @@ class Lessons:
         self._blend = weights * detail / (detail + noise)
         self._blend /= self._blend.sum()
         self._typical = self._blend @ typical
-        self._pools = pool(readings, partition(readings.x, np.ones(len(readings.x)), POOLS))
+        self._pools = pool(readings, readings.labels(POOLS))
         self._known, self._aims, self._volume = self._embed(self._pools.x), self._embed(targets), volume
         noise = self._blend @ self._kernel.noise(self._pools)
         self._whitener = whitener(observed_covariance(self._known, self._pools.pairs, noise[None])[0])

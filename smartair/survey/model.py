@@ -37,6 +37,7 @@ class Snapshot:
     seconds: float  # of sampling, pauses aside
     samples: int
     valid_samples: int
+    barren_seconds: float  # since the last valid sample
     record: Record | None  # for the smooth field
     tree: Field | None  # for the other methods
 
@@ -60,7 +61,7 @@ class Model:
         self._store: Store | None = None
         self._columns: set[str] = set()
         self._began = self._latest = -np.inf
-        self._paused, self._samples, self._valid_samples = 0.0, 0, 0
+        self._paused, self._barren, self._samples, self._valid_samples = 0.0, 0.0, 0, 0
 
     def add(self, samples: Samples) -> None:
         if not len(samples):
@@ -71,6 +72,10 @@ class Model:
         self._paused += float(np.maximum(steps - LONGEST_STEP, 0).sum())
         self._samples += len(samples)
         self._valid_samples += int(samples.valid.sum())
+        valid_times = samples.time[samples.valid]
+        since = valid_times[-1] if len(valid_times) else -np.inf
+        barren = float(np.minimum(steps[samples.time > since], LONGEST_STEP).sum())
+        self._barren = barren + (0 if len(valid_times) else self._barren)
         self._tree.add(samples)
         if self._store:
             for first in range(0, len(samples), BLOCK):
@@ -100,7 +105,14 @@ class Model:
         record = self._store.record() if self._store else None
         tree = None if self._brief.method == "smooth" else self._tree.field()
         return Snapshot(
-            self._brief, self.cells(), self._seconds, self._samples, self._valid_samples, record, tree
+            self._brief,
+            self.cells(),
+            self._seconds,
+            self._samples,
+            self._valid_samples,
+            self._barren,
+            record,
+            tree,
         )
 
     def fit_due(self, field: Field | None) -> bool:

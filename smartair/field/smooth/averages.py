@@ -121,7 +121,8 @@ def choose_hop(ticks: Ticks, channels: int, shortest: float) -> float:
     segment = min(len(even), int(48 * shortest / interval))
     frequency, _, power = signal.spectrogram(y, 1 / interval, "hann", segment, detrend="linear")
     spectrum = np.log(power.sum(0) + 1e-30).mean(1)
-    peaks = [i for i in signal.find_peaks(spectrum, prominence=np.log(4))[0] if i >= 4]
+    prominence = np.log(4) + 3 / power.shape[-1]  # few segments throw up peaks by chance
+    peaks = [i for i in signal.find_peaks(spectrum, prominence=prominence)[0] if i >= 4]
     period = 1 / frequency[max(peaks, key=spectrum.__getitem__)] if peaks else 0.0
     return max(shortest, _phase_period(ticks, channels) or period)
 

@@ -38,6 +38,7 @@ class SmoothField(Field):
     mean: Mean
     doubt: Doubt
     margin: float  # on the errors, as the kernel is itself uncertain
+    explored: float  # the path so far, in first looks at the region
     coverage: Coverage
     fluctuations: Fluctuations | None
     periodic: Periodic | None

@@ -14,15 +14,16 @@ from smartair.field.smooth.coverage import Coverage
 from smartair.field.smooth.field import Fluctuations, SmoothField
 from smartair.field.smooth.kernel import Kernel
 from smartair.field.smooth.learning import learn, levelled
+from smartair.field.smooth.margin import error_margin, looks
 from smartair.field.smooth.periodic import fit_periodic
-from smartair.field.smooth.pools import Pools, Readings, partition, pool, pooling
+from smartair.field.smooth.pools import Pools, Readings, pool, pooling
 from smartair.field.smooth.posterior import Doubt, Mean, Solver
 from smartair.field.smooth.store import Visits
 from smartair.field.smooth.units import Channels, Units
 
 FEWEST_AVERAGES = 4
 MOST_POINTS = 1_000_000
-ERROR_MARGIN, DOUBT_POOLS = 1.1, 600
+DOUBT_POOLS, SHORT_RUN = 600, 2000  # the second in hops
 
 
 @dataclass(frozen=True)
@@ -51,25 +52,34 @@ def fit_averages(
     periodic = fit_periodic(averages, channels, hop, units.span, waves, effort.iterations)
     readings = channels.readings(periodic.removed_from(averages, channels) if periodic else averages, hop)
     kernel = levelled(earlier.mean.kernel if earlier else Kernel.initial(units.span, len(channels)), readings)
-    coarse, fine = (
-        partition(readings.x, np.ones(len(readings.x)), most) for most in (DOUBT_POOLS, effort.pools)
-    )
-    learning = pools = pool(readings, fine)
-    if earlier and len(pools.x) < len(readings.x):
-        learning = _straightened(pools, readings, fine, Solver(kernel, pools).mean(pools.y))
-    kernel = learn(kernel, learning, effort.iterations)
+    # A long run resolves more detail, and is fitted seldom enough to pay for more pools.
+    growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
+    coarse, fine = (readings.labels(round(growth * most)) for most in (DOUBT_POOLS, effort.pools))
+    pools = pool(readings, fine)
+    kernel = learn(kernel, _to_learn_from(readings, pools), effort.iterations)
     solver = Solver(kernel, pools)
     mean = solver.mean(pools.y)
     if len(pools.x) < len(readings.x):
         mean = solver.mean(_straightened(pools, readings, fine, mean).y)
+    few = _straightened(pool(readings, coarse), readings, coarse, mean)
     fluctuations = _fluctuations(averages, channels, readings, fine, solver, mean, hop)
     if effort.continuity and (axes := _tied_axes(units, channels)):
         mean = solver.solenoidal(mean, axes)
     coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
-    doubt = Doubt.of(kernel, pool(readings, coarse))
+    doubt = Doubt.of(kernel, few)
+    explored = looks(readings.x, units.span) if channels.active else np.inf
+    margin = error_margin(doubt, few, len(channels.live), explored)
     return SmoothField(
-        region, None, channels, hop, mean, doubt, ERROR_MARGIN, coverage, fluctuations, periodic
+        region, None, channels, hop, mean, doubt, margin, explored, coverage, fluctuations, periodic
     )
+
+
+def _to_learn_from(readings: Readings, pools: Pools) -> Pools:
+    """Merged rows have lost how their noise was correlated, so a long run learns from its recent part."""
+    recent = readings[np.isfinite(readings.clock)]
+    if len(readings.x) - len(recent.x) < SHORT_RUN or len(recent.x) < SHORT_RUN:
+        return pools
+    return pool(recent, recent.labels(len(pools.x)))
 
 
 def _straightened(pools: Pools, readings: Readings, label: Index, rough: Mean) -> Pools:

@@ -8,7 +8,7 @@ from smartair.blocks import Array
 from smartair.field.smooth.averages import HARMONICS, Averages, waves_at
 from smartair.field.smooth.kernel import Kernel
 from smartair.field.smooth.learning import learn, levelled
-from smartair.field.smooth.pools import Readings, partition, pool
+from smartair.field.smooth.pools import Readings, pool
 from smartair.field.smooth.posterior import Doubt, Mean, Solver
 from smartair.field.smooth.units import Channels
 
@@ -55,9 +55,7 @@ def fit_periodic(
     y = (waves / scale).swapaxes(1, 2).reshape(len(known), -1)
     variance = np.tile((variance / scale**2).mean(1, keepdims=True), HARMONICS)
     readings = Readings(known.x, y, variance, known.time / hop, known.seconds / hop, np.median(variance, 0))
-    coarse, fine = (
-        pool(readings, partition(known.x, np.ones(len(known)), most)) for most in (LEARN_POOLS, FIELD_POOLS)
-    )
+    coarse, fine = (pool(readings, readings.labels(most)) for most in (LEARN_POOLS, FIELD_POOLS))
     kernel = earlier.mean.kernel if earlier else Kernel.initial(span, HARMONICS)
     kernel = learn(levelled(kernel, readings), coarse, iterations)
     return Periodic(Solver(kernel, fine).mean(fine.y), Doubt.of(kernel, coarse), scale)

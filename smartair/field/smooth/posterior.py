@@ -8,7 +8,7 @@ from scipy import linalg, stats
 
 from smartair.blocks import Array, Index
 from smartair.field.smooth.covariance import gram, superpose, whitener
-from smartair.field.smooth.kernel import Kernel, Places, observed_covariance
+from smartair.field.smooth.kernel import Kernel, observed_covariance
 from smartair.field.smooth.pools import Pools
 
 CHUNK = 512  # places at a time, so that the work stays in the processor's cache
@@ -113,15 +113,16 @@ class Doubt:
     def __reduce__(self) -> tuple[Any, ...]:
         return Doubt, (self.kernel, self.x, self.pairs, self.noise)
 
-    def _whitener(self, known: Places, c: int) -> Array:
+    def whitener(self, c: int) -> Array:
         if c not in self._whiteners:
-            self._whiteners[c] = whitener(observed_covariance(known.of([c]), self.pairs, self.noise[[c]])[0])
+            known = self.kernel.embed(self.x).of([c])
+            self._whiteners[c] = whitener(observed_covariance(known, self.pairs, self.noise[[c]])[0])
         return self._whiteners[c]
 
     def __call__(self, x: Array, channels: list[int]) -> Array:
         """(n, channel)"""
         known, out = self.kernel.embed(self.x), np.empty((len(x), len(channels)))
-        factors, third = [self._whitener(known, c) for c in channels], len(self.x) // 3 + 1
+        factors, third = [self.whitener(c) for c in channels], len(self.x) // 3 + 1
         for rows in chunks(len(x)):
             here = self.kernel.embed(x[rows]).of(channels)
             left = here.variance
