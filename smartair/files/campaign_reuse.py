@@ -80,11 +80,11 @@ class _Source:
         ]
 
     def _purposes(self) -> list[Purpose]:
-        """A table that names none holds the benchmark, unless it has a column for an input."""
+        """A table that names none holds the benchmark only if the job says so, and it has no inputs."""
         words = self._words("purpose")
         if words is None:
             has_inputs = any(self._numbers(each.key) is not None for each in self._campaign.inputs)
-            experiments = has_inputs or self._reuse.take == "experiments"
+            experiments = has_inputs or self._reuse.take != "benchmark"
             return [Purpose.BY_HAND if experiments else Purpose.BENCHMARK] * len(self._table)
         for row, word in enumerate(words):
             if word not in list(Purpose):
@@ -136,10 +136,12 @@ class _Source:
             if values is None and each.normal and columns:  # measured with fewer modes
                 values = np.zeros(len(self._table))
             if values is None:
-                raise BadInput(f"{self._table.source} has no column for {each.key}; {self._table.listing()}")
+                table = self._table
+                raise BadInput(f"{table.source} has no column for {each.key} ({table.listing()}){hint}")
             for row in rows:
                 if not abs(values[row] - each.low) <= FARTHEST * (each.high - each.low):
-                    raise self._wrong(row, f"{each.key} is {values[row]:g}; is its unit right?")
+                    cause = "missing" if np.isnan(values[row]) else f"{values[row]:g}; is its unit right?"
+                    raise self._wrong(row, f"{each.key} is {cause}")
             columns.append(values * each.scale)
         return dict(zip(rows, np.column_stack(columns)[rows].tolist(), strict=True))
 
@@ -170,7 +172,7 @@ class _Source:
     def _numbers(self, key: str) -> Floats | None:
         """The column for a key of the job file, in that key's unit."""
         name, unit = name_and_unit(key)
-        values = self._table.optional((name,), UNITS[unit][0] if unit else None, missing=True)
+        values = self._table.optional((name, key), UNITS[unit][0] if unit else None, missing=True)
         return None if values is None else values / scale_of(key)
 
     def _words(self, name: str) -> list[str] | None:

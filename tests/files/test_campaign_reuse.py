@@ -14,6 +14,7 @@ from tests.daemon.campaigns import campaign_text
 
 RIG = Document.read(EXAMPLES / "simulated-rig.toml").parse(Rig)
 CONDITIONS = {"fan_speed_rpm": 600, "rotation_deg": 0, "probes": 2, "record_s": 10}
+REPEATS = CONDITIONS | {"take": "benchmark"}
 MODES = {"family": "random", "modes": 3}
 
 
@@ -90,6 +91,9 @@ def test_a_typed_table_is_read_with_its_units():
     (found,) = take(table, CONDITIONS)
     assert found.theta == pytest.approx([0.075, 0.012])
     assert found.intensity == pytest.approx([0.24, 0.189, 0.161])
+    table = "mean_mm,amplitude_mm,iu_180mm,iu_340mm,iu_500mm\nmm,mm,%,%,%\n75,12,24,19,16\n"
+    assert take(table, CONDITIONS)[0].theta == pytest.approx([0.075, 0.012])
+    assert take("iu_180mm,iu_340mm,iu_500mm\n0.24,0.19,0.16\n", REPEATS)[0].purpose == "benchmark"
 
 
 @pytest.mark.parametrize(
@@ -97,10 +101,11 @@ def test_a_typed_table_is_read_with_its_units():
     [
         ("iu_180mm,iu_340mm,iu_500mm\n0.2,0.2,0.1\n", {}, "fan_speed_rpm: missing"),
         ("iu_180mm,iu_340mm,iu_500mm\n0.2,0.2,0.1\n", CONDITIONS | {"probes": 1}, "probes is 1 in old.csv"),
-        ("iu_180mm,iu_340mm,iu_500mm\n24,19,16\n", CONDITIONS, "line 2: .* if that is percent"),
-        ("iu_180mm,iu_340mm,iu_500mm\n0.2,,0.1\n", CONDITIONS, "at 340 mm is missing"),
-        ("a,b,c\n0.2,0.2,0.1\n", CONDITIONS, "no intensities, such as iu_180mm"),
+        ("iu_180mm,iu_340mm,iu_500mm\n24,19,16\n", REPEATS, "line 2: .* if that is percent"),
+        ("iu_180mm,iu_340mm,iu_500mm\n0.2,,0.1\n", REPEATS, "at 340 mm is missing"),
+        ("a,b,c\n0.2,0.2,0.1\n", REPEATS, "no intensities, such as iu_180mm"),
         ("mean,amplitude,iu_180mm,iu_340mm,iu_500mm\n80,10,0.2,0.2,0.1\n", CONDITIONS, "is its unit right"),
+        ("M,A,iu_180mm,iu_340mm,iu_500mm\n80,10,0.2,0.2,0.1\n", CONDITIONS, "no column for mean_mm"),
         ("mean_mm,iu_180mm,iu_340mm,iu_500mm\n80,0.2,0.2,0.1\n", CONDITIONS, "no column for amplitude_mm"),
     ],
 )
