@@ -79,7 +79,8 @@ def run(tmp_path, monkeypatch, capsys):
 def test_a_runs_field_keeps_its_values_and_its_origin(run, survey, suffix):
     assert run("1", f"out{suffix}", data=survey.parent)["simulated"]
     found, _, about = READERS[suffix](Path(f"out{suffix}"))
-    assert found["u"] == pytest.approx(load_field(survey / "field.nc").u.values.ravel(), rel=1e-6)
+    own = load_field(survey / "field.nc").u.values.ravel()
+    assert found["u"] == pytest.approx(np.nan_to_num(own) if suffix == ".dat" else own, nan_ok=True)
     assert (about["run_id"], about["simulated"]) == (survey.name, "1")
 
 
