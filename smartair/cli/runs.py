@@ -53,7 +53,9 @@ def reprocess(
     """Rebuild a survey's field from its raw pressures and poses. The original stays."""
     from smartair.files import surveys
     from smartair.files.calibrations import Calibration
+    from smartair.files.fields import writer_for
     from smartair.files.store import Store
+    from smartair.files.survey_fields import FieldWriter, tally
     from smartair.survey.model import fit
 
     with Store(find_run(run, data)) as store, progress_bar("reading the raw data") as advance:
@@ -63,19 +65,16 @@ def reprocess(
         out = out or next(path for path in numbered if not path.exists())
         if out.exists() and not force:
             raise Refused(f"{out} exists; name another, or pass --force")
+        writer_for(out)
         plan = surveys.SurveyPlan.of(store)
         if calibration:
             plan.rig.use(Calibration.load(calibration))
         learned, seconds = surveys.relearn(store, plan, _zeros(store, tare) if tare else None, lag_s)
         changes = {"calibration": calibration and calibration.name, "tare": tare, "lag_s": lag_s}
-        about = surveys.attributes_of(store, learned, seconds)
-        about["reprocessed_with"] = json.dumps(
-            {name: value for name, value in changes.items() if value is not None}
-        )
-        reference = plan.reference(next(iter(surveys.segments_of(store).values())).pitot_pressure)
+        changed = json.dumps({name: value for name, value in changes.items() if value is not None})
         advance(0.4, "fitting")
-        snapshot = learned.model.snapshot()
-        surveys.write_field(snapshot, fit(snapshot, None), plan.spacing, reference, about, out)
+        snapshot, about = learned.model.snapshot(), tally(learned, seconds) | {"reprocessed_with": changed}
+        FieldWriter.of(store, plan).final(snapshot, fit(snapshot, None), out, about)
     result = {"field": str(out), "samples": snapshot.samples, "rejected": learned.rejected}
     show(result | {"simulated": store.meta["simulated"]}, as_json)
 

@@ -7,9 +7,9 @@ from functools import partial
 from smartair.daemon.bus import Inbox
 from smartair.daemon.run import Run
 from smartair.errors import Refused
-from smartair.field.base import Reference
 from smartair.files.store import Store
-from smartair.files.surveys import LIVE_FILE, write_live
+from smartair.files.survey_fields import FieldWriter
+from smartair.files.surveys import LIVE_FILE, SurveyPlan
 from smartair.survey.model import Snapshot
 
 EVERY = 1.0  # s of real time, on a fast clock too
@@ -21,9 +21,10 @@ def note_cells(run: Run, snapshot: Snapshot) -> None:
     run.post(partial(Store.update, cells=cells))
 
 
-async def show(run: Run, snapshots: Inbox, reference: Reference) -> None:
+async def show(run: Run, snapshots: Inbox, plan: SurveyPlan) -> None:
     """Costs nothing unless a page is watching, and then at most a third of the worker's time."""
     station, took = run.station, 0.0
+    writer = await run.stored(partial(FieldWriter.of, plan=plan))
     while True:
         await asyncio.sleep(max(EVERY, 2 * took))
         if time.monotonic() < station.watched + WATCHED_FOR:
@@ -32,9 +33,7 @@ async def show(run: Run, snapshots: Inbox, reference: Reference) -> None:
             note_cells(run, snapshot)
             if field:
                 try:
-                    took = await station.worker.call(
-                        write_live, snapshot, field, reference, run.folder / LIVE_FILE
-                    )
+                    took = await station.worker.call(writer.live, snapshot, field, run.folder / LIVE_FILE)
                 except (Refused, OSError) as error:  # only the view suffers
                     station.log("no live field", "warning", reason=str(error))
                     took = 30

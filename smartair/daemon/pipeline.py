@@ -84,7 +84,6 @@ class Pipeline:
 
     async def measure(self, entry: int) -> str:
         """Until the survey should end, with the reason."""
-        reference = self._plan.reference(self._segment.pitot_pressure)
         with ExitStack() as stack:
 
             def inbox(name: str, *topics: str) -> Inbox:
@@ -99,7 +98,7 @@ class Pipeline:
                     self._fit(inbox("fitter", "due")),
                     self._steer(inbox("planner", "snapshots"), inbox("planner", "departures")),
                     self._fly(inbox("mover", "legs")),
-                    live.show(self._run, inbox("live page", "previews"), reference),
+                    live.show(self._run, inbox("live page", "previews"), self._plan),
                 ]
                 tasks = [group.create_task(each) for each in work]
                 ending = await self._ending

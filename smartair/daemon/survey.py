@@ -15,6 +15,7 @@ from smartair.daemon.wind import check_fan_speed
 from smartair.errors import Refused
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store, utc_now
+from smartair.files.survey_fields import FieldWriter, tally
 from smartair.files.surveys import (
     FIELD_FILE,
     LIVE_FILE,
@@ -22,11 +23,9 @@ from smartair.files.surveys import (
     Learned,
     Segment,
     SurveyPlan,
-    attributes_of,
     legs_flown,
     relearn,
     segments_of,
-    write_field,
 )
 from smartair.motion.legs import Leg
 from smartair.rig.jobs import SurveyJob
@@ -226,8 +225,7 @@ class SurveyWork:
         self._run.step = "writing the field"
         with self._station.clock.held():
             snapshot = await known.snapshot()
-        reference = self._plan.reference(self._segments[0].pitot_pressure)
-        about = await self._run.stored(lambda store: attributes_of(store, known.learned, known.seconds))
+        writer = await self._run.stored(partial(FieldWriter.of, plan=self._plan))
         self._run.progress |= {
             "seconds": known.seconds,
             "samples": snapshot.samples,
@@ -235,8 +233,8 @@ class SurveyWork:
         }
         path = self._run.folder / FIELD_FILE
         try:
-            arguments = snapshot, known.field, self._plan.spacing, reference, about, path
-            known.field = await self._station.in_worker(write_field, *arguments)
+            about = tally(known.learned, known.seconds)
+            known.field = await self._station.in_worker(writer.final, snapshot, known.field, path, about)
         except Refused as scant:
             self._station.log("no field", "warning", reason=str(scant))
             return

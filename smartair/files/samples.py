@@ -11,18 +11,9 @@ from smartair.errors import Refused
 from smartair.field.base import LABELS
 from smartair.files.sheets import SAMPLES, heading, write_sheet
 from smartair.files.store import Store
-from smartair.files.surveys import BREAK, PROVENANCE, SurveyPlan, replay, segments_of
+from smartair.files.surveys import BREAK, SurveyPlan, origin_of, replay, segments_of
 
 DECIMALS = 6  # of seconds, metres, m/s and pascals: more would only double the file
-
-
-def origin_of(store: Store) -> dict[str, Any]:
-    simulated = store.meta["simulated"]
-    return {
-        "source": "smartair, SIMULATED rig: not a measurement" if simulated else "smartair",
-        "simulated": int(simulated),
-        **{f"run_{key}": store.meta[key] for key in PROVENANCE},
-    }
 
 
 def write_samples(store: Store, path: Path, advance: Callable[[float], None]) -> int:

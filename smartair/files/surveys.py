@@ -1,19 +1,16 @@
-"""A survey's run: its plan, its segments, and the way from its raw data to its field."""
+"""A survey's run: its plan, its segments, and the way from its raw data to its model."""
 
 import math
-import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from smartair.blocks import Array, Flag, Poses, Pressures, Samples
 from smartair.errors import BadInput, Refused
-from smartair.field.base import Field, Reference
+from smartair.field.base import Reference
 from smartair.field.region import Region, grid_points
-from smartair.files.atomic import writing
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store
 from smartair.probe import air
@@ -22,11 +19,11 @@ from smartair.probe.pose import PoseFilter
 from smartair.rig.conditions import ZERO_CELSIUS, density_of
 from smartair.rig.geometry import frames_of, turn
 from smartair.rig.jobs import SurveyJob
-from smartair.survey.model import Model, Snapshot, fit
+from smartair.survey.model import Model
 from smartair.survey.planner import Brief
 
 FIELD_FILE, LIVE_FILE = "field.nc", "live.nc"
-USUAL_SPACING, USUAL_POINTS, LIVE_POINTS = 0.01, 200_000, 16_000
+USUAL_SPACING, USUAL_POINTS = 0.01, 200_000
 NEAR = 0.005  # m: samples further outside the region, on the way in or round a model, are not used
 BREAK = 5.0  # s put between segments, so that no average spans two
 UNTIL_MEASURED = 20.0  # m/s: serves only to estimate the time of a job, before its Pitot has been read
@@ -194,39 +191,11 @@ def relearn(
     return learned, planned if planned - seconds < 0.1 else seconds
 
 
-def attributes_of(store: Store, learned: Learned, seconds: float) -> dict[str, Any]:
-    """What every exported field says of its origin."""
+def origin_of(store: Store) -> dict[str, Any]:
+    """What every exported file says of where it came from."""
     simulated = store.meta["simulated"]
     return {
-        **{f"run_{key}": store.meta[key] for key in PROVENANCE},
         "source": "smartair, SIMULATED rig: not a measurement" if simulated else "smartair",
         "simulated": int(simulated),
-        "tunnel_seconds": seconds,
-        "samples": int(learned.counts.sum()),
-        **{f"rejected_{cause}": count for cause, count in learned.rejected.items()},
+        **{f"run_{key}": store.meta[key] for key in PROVENANCE},
     }
-
-
-def write_field(
-    snapshot: Snapshot,
-    earlier: Field | None,
-    spacing: float,
-    reference: Reference,
-    about: dict[str, Any],
-    path: Path,
-) -> Field:
-    """The final fit, on a grid. Slow, so the daemon calls it in its worker."""
-    field = fit(snapshot, earlier, final=True)
-    with writing(path, overwrite=True) as draft:
-        field.to_xarray(spacing, reference).assign_attrs(about).to_netcdf(draft, engine="h5netcdf")
-    return field
-
-
-def write_live(snapshot: Snapshot, field: Field, reference: Reference, path: Path) -> float:
-    """A coarse field for the live page. Gives the seconds that it took."""
-    began = time.monotonic()
-    with writing(path, overwrite=True) as draft:
-        field.to_xarray(usual_spacing(field.region, LIVE_POINTS), reference).to_netcdf(
-            draft, engine="h5netcdf"
-        )
-    return time.monotonic() - began

@@ -88,6 +88,7 @@ class Scalar(Settings):
     channel: Channel
     scale: Number = 1
     offset: Number = 0
+    unit: Annotated[str, Field(max_length=40)] = "unknown"
 
 
 class DeviceTable(Settings):

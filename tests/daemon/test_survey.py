@@ -10,6 +10,7 @@ from smartair.files.store import Store
 from smartair.files.surveys import SurveyPlan, replay
 from smartair.sim.flow import Flow
 from smartair.sim.vortex import tip_vortex
+from tests.daemon.labs import until
 
 TRUTH = Flow(tip_vortex())
 WAKE_LINE = {"lower_m": [0.15, -0.15, 0.1], "upper_m": [0.15, 0.1, 0.1]}
@@ -210,3 +211,38 @@ def test_a_survey_with_no_valid_samples_ends_and_says_why(lab, planner):
     assert run["state"] == "failed"
     assert "saturated" in run["reason"]
     assert run["progress"]["seconds"] < 60
+
+
+def test_a_reference_sensor_gives_phase_averages_and_a_channel_gives_a_scalar(lab):
+    time, y = np.arange(16) / 160, np.linspace(-0.2, 0.2, 41)
+    wave = 2 * np.sin(20 * np.pi * time)[:, None] * np.exp(-((y / 0.08) ** 2))
+    xarray.Dataset(
+        {
+            name: (("time", "x", "y", "z"), (level + wave * (name == "v"))[:, None, :, None])
+            for name, level in zip("puvw", (0, 20, 0, 0), strict=True)
+        },
+        {"time": time, "x": [0.15], "y": y, "z": [0.1]},
+        {"reference_speed": 20, "density": 1.2},
+    ).to_netcdf(lab.folder / "shedding.nc", engine="h5netcdf")
+    scalars = {"temperature": {"channel": 10, "scale": 0.01, "offset": 293, "unit": "K"}}
+    lab.start(simulation={"flow": "shedding.nc"}, phase={"channel": 9}, scalars=scalars)
+    run = lab.ended(lab.submit(region=WAKE_LINE, method="smooth", accuracy_percent=0, time_limit_s=15))
+    mean, phases = field_of(lab, run["id"]), xarray.load_dataset(lab.data / run["id"] / "phases-of-field.nc")
+    assert mean["temperature"].attrs["units"] == "K"
+    assert mean["temperature"].values == pytest.approx(293, abs=0.05)
+    assert np.abs(mean["v"]).max() < 0.1
+    amplitude = np.sqrt(2 * (phases["v"] ** 2).mean("phase")).values.ravel()
+    assert amplitude == pytest.approx(2 * np.exp(-((mean["y"].values / 0.08) ** 2)), abs=0.2)
+
+
+def test_a_live_field_is_kept_only_while_a_page_watches(lab):
+    client = lab.start()
+    run_id = lab.submit(region=WAKE_LINE, method="smooth", accuracy_percent=0, time_limit_s=6000)
+    live = lab.data / run_id / "live.nc"
+    lab.measuring(5)
+    assert not live.exists()
+    until(lambda: client.call("watch", live=True) and live.exists())
+    assert errors_of(xarray.load_dataset(live))["velocity"] < 0.03
+    client.stop()
+    lab.ended(run_id)
+    assert not live.exists()
