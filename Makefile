@@ -8,7 +8,7 @@ demo: .venv/.product
 	$(BIN)/smartair demo
 
 test: .venv/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/.lint
 	$(BIN)/ruff check
