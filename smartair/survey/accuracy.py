@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 Place = tuple[float, float, float]
 
 PLACES = 1500  # at which accuracy is judged
-GROWTH, LEAST_GROWTH, LONGEST_WAIT = 1.5, 1.1, 4096  # of the run between fits; the last in hops
+GROWTH, LEAST_GROWTH, LONGEST_WAIT = 1.5, 1.1, 150.0  # of the run between fits; the last in seconds
 FEWEST_LOOKS = 1.5  # fresh legs can miss a feature too, so no survey ends on a shorter path
 FEWEST_FRESH, MEMORY, CHECK_POOLS = 24, 100, 200  # the first two in averages
 FACTORS, CREDIBLE = np.geomspace(0.25, 8, 61), 1.3  # actual over stated error
@@ -47,7 +47,7 @@ class Outlook:
     check: Check
     good_enough: bool
     stalled: bool
-    finish: float | None  # when the survey should be good enough
+    finish: float | None  # when the survey should be good enough; unknown during the first look
     next_fit: float
     history: tuple[tuple[float, float], ...]  # the time and accuracy of earlier fits
 
@@ -91,10 +91,10 @@ def _accuracy(field: SmoothField, speed: float | None) -> tuple[float | None, Pl
 def _growth_needed(explored: float, excess: float) -> float:
     """By how much the run must grow for the error to fall by `excess`.
 
-    The error falls steeply while features are being found, and then about as the power 0.42 of time.
+    The error falls steeply while features are being found, and then about as the power 0.4 of time.
     """
     growth, explored = np.geomspace(1, 1e6, 600), max(explored, 0.1)
-    error = growth**-0.42 * np.hypot(1, 2 / (growth * explored))
+    error = growth**-0.4 * np.hypot(1, 2 / (growth * explored))
     needed = np.interp(excess, error[0] / error, growth)
     return float(max(needed, FEWEST_LOOKS / explored, LEAST_GROWTH))
 
@@ -108,7 +108,7 @@ def assess(
         _accuracy(field, snapshot.brief.reference_speed),
     )
     history, finish = earlier.outlook.history if earlier else (), None
-    next_fit = min(GROWTH * seconds, seconds + LONGEST_WAIT * field.hop)
+    next_fit = min(GROWTH * seconds, seconds + LONGEST_WAIT)
     good_enough = stalled = False
     if accuracy is not None:
         borne_out = check.surprise is not None and check.surprise <= CREDIBLE
@@ -121,5 +121,6 @@ def assess(
         if not good_enough:
             # Short of the forecast, as the survey can only end at a fit.
             next_fit = min(next_fit, max(LEAST_GROWTH * seconds, (seconds + finish) / 2))
+        finish = finish if field.explored >= 1 else None
     outlook = Outlook(accuracy, worst, check, good_enough, stalled, finish, next_fit, history)
     return AssessedField(**vars(field), outlook=outlook)

@@ -18,6 +18,7 @@ from smartair.survey.planner import Brief, Progress, Situation
 
 LEGS, NUDGES, DETOURS, TARGETS = 42, 21, 3, 600
 SHORTEST_LEG, FEWEST_STEPS = 0.25, 20  # in sizes of the region; averages per size
+BRIEFEST_LEG = 0.5  # seconds, so that the next is planned before it ends
 OVERSHOOT, EDGE = 0.25, 0.05  # of the span, for legs' ends and for targets
 HOPELESS = 600  # hops without a valid sample, a dozen crossings of the region, after which a survey ends
 
@@ -58,7 +59,8 @@ class InformationPlanner:
         units, space = self._units, self._brief.space
         ends = ends.clip(0, units.span)
         ends = units.outward(ends[np.linalg.norm(ends - units.inward(start), axis=1) > SHORTEST_LEG])
-        safe = np.minimum(space.fastest(start, ends), speed)
+        unhurried = np.linalg.norm(ends - start, axis=1) / BRIEFEST_LEG
+        safe = np.minimum(space.fastest(start, ends), np.minimum(speed, unhurried))
         legs = [Leg(end, float(top)) for end, top in zip(ends, safe, strict=True) if top > 0]
         paths = [self._path(start, leg, [leg]) for leg in legs]
         for end in ends[(safe == 0) & space.contains(ends)][:detours]:
@@ -71,7 +73,7 @@ class InformationPlanner:
     ) -> Leg | None:
         units, start, at = self._units, situation.start, situation.position
         targets, volume = scatter(field.mean.kernel, TARGETS, 0.5, EDGE, random)
-        wanted = field.reachable(units.outward(targets)) & ~field.coverage.given_up(targets)
+        wanted = units.covers(units.outward(targets), field.space) & ~field.coverage.given_up(targets)
         if not wanted.any():
             return None
         # Legs slow down as the run grows, so that the detail along them keeps pace with that between them.

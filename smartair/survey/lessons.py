@@ -72,7 +72,7 @@ class Lessons:
         weights = self._kernel.noise_weights
         per_hop = _variance_near(x, self._pools) * weights[:, :-1].sum(1) + weights[:, -1] * self._floor
         noise = per_hop @ self._blend * self._field.hop / seconds + JITTER
-        return np.where(self._field.coverage.holes(x), 1e6, noise)
+        return np.where(self._field.coverage.given_up(x), 1e6, noise)
 
     def per_second(self, paths: list[Path]) -> Array:
         x, seconds = np.concatenate([path.x for path in paths]), np.array([path.seconds for path in paths])

@@ -13,6 +13,7 @@ from smartair.field.region import Region
 from smartair.field.smooth.fitting import FEWEST_AVERAGES, FINAL, INTERIM, fit_averages
 from smartair.field.smooth.store import STEPS, Record, Store
 from smartair.field.smooth.units import Units
+from smartair.motion.space import FreeSpace
 from smartair.survey.accuracy import AssessedField, assess
 
 if TYPE_CHECKING:
@@ -44,14 +45,20 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class TreeFit(Field):
-    """COMTree's field, and when to take a newer one."""
+    """COMTree's field within the free space, and when to take a newer one."""
 
     region: Region
+    space: FreeSpace
     tree: Field
     next_fit: float
 
     def evaluate(self, points: Array, phase: float | None) -> Found:
-        return self.tree.evaluate(points, phase)
+        found, free = self.tree.evaluate(points, phase), Units.of(self.region).covers(points, self.space)
+        values, errors = (
+            {name: np.where(free, column, np.nan) for name, column in table.items()}
+            for table in (found.values, found.errors)
+        )
+        return Found(values, errors, found.measured & free)
 
 
 class Model:
@@ -131,10 +138,10 @@ def fit(snapshot: Snapshot, previous: Field | None, final: bool = False) -> Fiel
     """`previous` is where the learning starts, and its predictions are checked. A `final` fit is finer."""
     if not snapshot.valid_samples:
         raise Refused(f"there is no field yet: of {snapshot.samples} samples, none was valid")
-    if snapshot.record is None:
-        assert snapshot.tree is not None
-        return TreeFit(snapshot.brief.region, snapshot.tree, snapshot.seconds + TREE_SECONDS)
     brief, record = snapshot.brief, snapshot.record
+    if record is None:
+        assert snapshot.tree is not None
+        return TreeFit(brief.region, brief.space, snapshot.tree, snapshot.seconds + TREE_SECONDS)
     hop = record.hop()
     averages = record.averages(hop)
     if len(averages) < FEWEST_AVERAGES:

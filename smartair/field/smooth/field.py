@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from smartair.field.smooth.posterior import Doubt, Mean
 from smartair.field.smooth.units import Channels, Units
 from smartair.motion.space import FreeSpace
 
-STEP = 0.004  # sizes, of the differences that give vorticity
+Makers = dict[str, Callable[[], Array]]
+
+STEP = 1e-4  # sizes, of the differences that give vorticity
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,6 @@ class Fluctuations:
 
     names: list[str]
     mean: Mean
-    per_activity: Array  # each rms over the activity, on the whole
     integral_time: float
 
 
@@ -51,16 +52,10 @@ class SmoothField(Field):
     def integral_time(self) -> float | None:
         return self.fluctuations.integral_time if self.fluctuations else None
 
-    def reachable(self, points: Array) -> Mask:
-        inside = self.units.covers(points)
-        if self.space is not None:
-            inside[inside] = self.space.contains(points[inside].clip(self.region.lower, self.region.upper))
-        return inside
-
     def evaluate(self, points: Array, phase: float | None) -> Found:
         if phase is not None and self.periodic is None:
             raise Refused("the field has no phase averages: too few of its samples came with a phase")
-        x, reachable = self.units.inward(points), self.reachable(points)
+        x, reachable = self.units.inward(points), self.units.covers(points, self.space)
         known = reachable & ~self.coverage.holes(x)
         view = _View(self, x[known], phase)
 
@@ -77,70 +72,73 @@ class SmoothField(Field):
 
 
 class _View:
-    """A field at points where it has a value."""
+    """A field at points where it has a value. What several quantities need is worked out once."""
 
     def __init__(self, field: SmoothField, x: Array, phase: float | None) -> None:
         self.field, self.x, self.phase, self.channels = field, x, phase, field.channels
-        self.deviation = cache(lambda c: field.margin * np.sqrt(field.doubt(x, [c])[:, 0]))
+        self._slopes: dict[int, Array] = {}
 
-    def tables(self) -> tuple[dict[str, Callable[[], Array]], dict[str, Callable[[], Array]]]:
+    def tables(self) -> tuple[Makers, Makers]:
         quantities, fluctuations = self.channels.quantities, self.field.fluctuations
-        values: dict[str, Callable[[], Array]] = {name: partial(self.value, name) for name in quantities}
-        errors: dict[str, Callable[[], Array]] = {name: partial(self.error, name) for name in quantities}
-        if fluctuations:
-            for k, name in enumerate(fluctuations.names):
-                values[f"{name}_rms"] = partial(self.rms, fluctuations, k)
-                errors[f"{name}_rms"] = partial(self.rms_error, fluctuations, k)
+        values: Makers = {name: partial(self.value, q) for q, name in enumerate(quantities)}
+        errors: Makers = {name: partial(self.error, name) for name in quantities}
+        for k, name in enumerate(fluctuations.names if fluctuations else ()):
+            values[f"{name}_rms"] = partial(self.rms, k)
         if set(VELOCITY) <= set(quantities):
             values |= {f"vorticity_{name}": partial(self.vorticity, axis) for axis, name in enumerate("xyz")}
         return values, errors
 
-    def _scaled(self, x: Array, channels: list[int]) -> Array:
+    def _quantities(self, x: Array, channels: list[int]) -> Array:
+        """(n, quantity), right in the columns of those channels and of what is constant."""
         scaled = self.field.mean(x, channels)
         if self.field.periodic and self.phase is not None:
             scaled += self.field.periodic.at(x, self.phase, channels)
-        return scaled
+        out, columns = np.tile(self.channels.centre, (len(x), 1)), self.channels.live[channels]
+        out[:, columns] += self.channels.scale[columns] * scaled
+        return out
 
     @cached_property
     def _values(self) -> Array:
-        live, out = self.channels.live, np.tile(self.channels.centre, (len(self.x), 1))
-        out[:, live] += self.channels.scale[live] * self._scaled(self.x, list(range(len(live))))
-        return out
+        return self._quantities(self.x, list(range(len(self.channels.live))))
 
-    def value(self, name: str) -> Array:
-        return self._values[:, self.channels.quantities.index(name)]
+    def value(self, quantity: int) -> Array:
+        return self._values[:, quantity]
 
     @cached_property
-    def _wave_variance(self) -> Array:
-        periodic = self.field.periodic
-        if periodic is None or self.phase is None:
-            return np.zeros((1, len(self.channels.live)))
-        return periodic.variance(self.x)
+    def _variance(self) -> Array:
+        field = self.field
+        variance = field.margin**2 * field.doubt(self.x, list(range(len(self.channels.live))))
+        return (
+            variance + field.periodic.variance(self.x)
+            if field.periodic and self.phase is not None
+            else variance
+        )
 
     def error(self, name: str) -> Array:
         if name not in self.channels.names:
             return np.zeros(len(self.x))
         c = self.channels.names.index(name)
-        deviation = np.sqrt(self.deviation(c) ** 2 + self._wave_variance[:, c])
-        return np.asarray(self.channels.scale[self.channels.live[c]] * deviation)
+        return np.asarray(self.channels.scale[self.channels.live[c]] * np.sqrt(self._variance[:, c]))
 
-    def rms(self, fluctuations: Fluctuations, k: int) -> Array:
-        return np.maximum(fluctuations.mean(self.x, [k])[:, 0], 0)
+    @cached_property
+    def _rms(self) -> Array:
+        assert self.field.fluctuations
+        return np.maximum(self.field.fluctuations.mean(self.x), 0)
 
-    def rms_error(self, fluctuations: Fluctuations, k: int) -> Array:
-        return np.asarray(fluctuations.per_activity[k] * self.deviation(len(self.channels) - 1))
+    def rms(self, k: int) -> Array:
+        return self._rms[:, k]
 
     def _slope(self, component: int, axis: int) -> Array:
         """Unknown across a plane or a line, unless the flow is declared not to vary there."""
-        units, name = self.field.units, VELOCITY[component]
+        units, channels = self.field.units, self.channels
         if not units.span[axis]:
             flat = self.field.region.planar_flow and np.count_nonzero(units.span) == 2
             return np.full(len(self.x), 0.0 if flat else np.nan)
-        if name not in self.channels.names:
-            return np.zeros(len(self.x))
-        c, step = self.channels.names.index(name), STEP * np.eye(3)[axis]
-        rise = self._scaled(self.x + step, [c]) - self._scaled(self.x - step, [c])
-        return np.asarray(rise[:, 0] * self.channels.scale[self.channels.live[c]] / (2 * STEP * units.size))
+        if axis not in self._slopes:
+            across = [c for c in channels.velocity if channels.names[c] != VELOCITY[axis]]
+            ahead = self._quantities(self.x + STEP * np.eye(3)[axis], across)
+            self._slopes[axis] = (ahead - self._values) / (STEP * units.size)
+        return self._slopes[axis][:, channels.quantities.index(VELOCITY[component])]
 
     def vorticity(self, axis: int) -> Array:
         first, second = (axis + 1) % 3, (axis + 2) % 3

@@ -115,13 +115,11 @@ def _fluctuations(
     smoothed = solver.mean(np.sqrt(pooled), np.full(len(chosen), len(channels) - 1))
     # The root of a variance from few samples is too small on average, so the mean square is restored.
     gain = np.sqrt(pooled.sum(0) / (smoothed(solver.x) ** 2).sum(0)) * channels.scale[channels.live[chosen]]
-    per_activity = gain * np.sqrt(pooled.mean(0) / readings.variance[:, -1].mean())
     long_run = solver.kernel.noise_weights[chosen, :-1].sum(1) * readings.variance[:, chosen].mean(0)
     timed = np.isin(chosen, channels.velocity or chosen)
     return Fluctuations(
         [channels.names[c] for c in chosen],
         replace(smoothed, weights=smoothed.weights * gain[:, None]),
-        per_activity,
         float(hop * long_run[timed].sum() / (2 * (fast + slow).mean(0)[timed].sum())),
     )
 

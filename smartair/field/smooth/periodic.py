@@ -26,7 +26,7 @@ class Periodic:
     def _waves(self, x: Array, channels: list[int]) -> Array:
         """(n, cosines then sines, channel)"""
         outputs = np.arange(len(self.mean.weights)).reshape(HARMONICS, 2, -1).swapaxes(0, 1)[..., channels]
-        waves = self.mean(x, list(outputs.ravel())).reshape(len(x), 2 * HARMONICS, len(channels))
+        waves = self.mean(x, outputs.ravel().tolist()).reshape(len(x), 2 * HARMONICS, len(channels))
         return np.asarray(waves * self.scale[channels])
 
     def at(self, x: Array, phase: float, channels: list[int]) -> Array:

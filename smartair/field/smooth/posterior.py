@@ -11,7 +11,7 @@ from smartair.field.smooth.covariance import gram, superpose, whitener
 from smartair.field.smooth.kernel import Kernel, observed_covariance
 from smartair.field.smooth.pools import Pools
 
-CHUNK = 512  # places at a time, so that the work stays in the processor's cache
+CHUNK = 256  # places at a time, so that the work stays in the processor's cache
 CONTINUITY_POINTS, CONTINUITY_SLACK, DIFFERENCE = 500, 0.2, 0.01
 
 
@@ -122,12 +122,12 @@ class Doubt:
     def __call__(self, x: Array, channels: list[int]) -> Array:
         """(n, channel)"""
         known, out = self.kernel.embed(self.x), np.empty((len(x), len(channels)))
-        factors, third = [self.whitener(c) for c in channels], len(self.x) // 3 + 1
+        factors, height = [self.whitener(c) for c in channels], len(self.x) // 6 + 1
         for rows in chunks(len(x)):
             here = self.kernel.embed(x[rows]).of(channels)
             left = here.variance
             for c, to_pools in enumerate(gram(*here, *known.of(channels))):
-                for band in chunks(len(self.x), third):  # in bands, to skip most of the triangle's zeros
+                for band in chunks(len(self.x), height):  # in bands, to skip most of the triangle's zeros
                     v = to_pools[:, : band.stop] @ factors[c][band, : band.stop].T
                     left[c] -= np.einsum("ij,ij->i", v, v)
             out[rows] = left.T

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from smartair.blocks import VELOCITY, Array, Index, Mask
+from smartair.field.comtree.intake import limits
 from smartair.field.region import Region
 from smartair.field.smooth.averages import Averages
 from smartair.field.smooth.pools import Readings
+from smartair.motion.space import FreeSpace
 
 NEGLIGIBLE_SIDE = 2e-3  # of the longest: a table's plane is seldom exactly flat
 TINY = 1e-10
@@ -33,10 +35,13 @@ class Units:
     def outward(self, x: Array) -> Array:
         return np.clip(self.region.lower + x * self.size, self.region.lower, self.region.upper)
 
-    def covers(self, points: Array) -> Mask:
-        fringe = max(0.002, 0.01 * self.region.span.max())  # poses are noisy, and movers overshoot
-        inside = (points >= self.region.lower - fringe) & (points <= self.region.upper + fringe)
-        return np.asarray(inside.all(1))
+    def covers(self, points: Array, space: FreeSpace | None = None) -> Mask:
+        """Whether each point belongs to the region and, if one is given, to the free space."""
+        lower, upper = limits(self.region)
+        inside: Mask = np.asarray(((points >= lower) & (points <= upper)).all(1))
+        if space is not None:
+            inside[inside] = space.contains(points[inside].clip(self.region.lower, self.region.upper))
+        return inside
 
 
 @dataclass(frozen=True)
