@@ -71,7 +71,7 @@ class CampaignView:
 
     def _panels(self, pair: str) -> list[Panel]:
         campaign, findings = self._campaign, self._findings
-        panels = [self._terrain(), self._profile()]
+        panels = [panel for panel in (self._terrain(), self._profile()) if panel]
         if findings:
             panels.append(_region(findings, pair))
         if findings and len(campaign.inputs) > 1:
@@ -80,8 +80,11 @@ class CampaignView:
         if campaign.threshold is not None:
             caption = "The distance is the root of the summed squares of the differences in intensity."
             draw = partial(history_figure, campaign)
-            panels.append(Panel("history", "Distance of each experiment", caption, draw, campaign))
-        return [panel for panel in panels if panel]
+            alone = sum(not panel.wide for panel in panels) % 2 == 0
+            panels.append(
+                Panel("history", "Distance of each experiment", caption, draw, campaign, wide=alone)
+            )
+        return panels
 
     def _terrain(self) -> Panel | None:
         if not self._begun:

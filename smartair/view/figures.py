@@ -65,7 +65,7 @@ class Panel:
 
 
 def figure(traces: Iterable[Trace], **layout: Any) -> go.Figure:
-    """The viewer's zoom lasts for as long as `uirevision` stays the same."""
+    """The viewer's zoom lasts for as long as `uirevision` stays the same, and so does any stated range."""
     return go.Figure(list(traces), go.Layout({"uirevision": 1, "template": {"layout": _LOOK}}, **layout))
 
 

@@ -27,7 +27,7 @@ from smartair.view.figures import (
 )
 from smartair.view.quantities import Gridded, Quantity
 
-HATCHES_ACROSS = 45
+HATCHES_ACROSS = 40
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,6 @@ def slice_figure(cut: Cut, overlay: str, obstacles: Sequence[Obstacle]) -> go.Fi
         yaxis=axis | {"title": axis_title(second), "range": up[[0, -1]], "scaleanchor": "x"},
         plot_bgcolor=BLANK,
         showlegend=True,
-        legend={"xref": "container", "x": 0.02, "itemwidth": 30},
         uirevision=cut.axis + 1,
         meta={"aspect": np.ptp(up) / np.ptp(across)},
     )
@@ -115,7 +114,7 @@ def _coverage(cut: Cut, values: Array) -> Iterator[Trace]:
     across, up = (cut.field.axes[side] for side in cut.sides)
     inferred = np.isfinite(values) & ~cut.of(cut.field.measured)
     if inferred.any():
-        ink = _ink(cut.quantity, values, 0.3)
+        ink = _ink(cut.quantity, values, 0.32)
         hatching = strokes(_hatching(across, up, inferred))
         yield go.Scatter(
             **hatching, line={"color": ink, "width": 1}, showlegend=False, legendgroup="inferred"

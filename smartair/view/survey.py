@@ -5,30 +5,25 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import plotly.graph_objects as go
 
-from smartair.field.region import Region
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store
 from smartair.files.surveys import FIELD_FILE, LIVE_FILE
 from smartair.rig.jobs import SurveyJob
 from smartair.view import scene
-from smartair.view.figures import BLUE, GREEN, GREY, LOG_AXIS, Choice, Panel, figure
+from smartair.view.figures import Choice, Panel
+from smartair.view.progress import ACCURACY, Progress, progress_panel, seconds_left
 from smartair.view.quantities import Gridded
 from smartair.view.slices import Cut, slice_figure
 from smartair.view.words import Facts, Table, amount, duration, percent, spaced
 
 REPORTED = ("cp", "cp_total", "u_rms", "velocity_error", "valid_share")
-ACCURACY = "The velocity's standard error, over the reference speed, that 95 % of the region stays below."
-Progress = dict[str, Any]
 
 
 class SurveyView:
     def __init__(self, store: Store) -> None:
         self._job, self._rig = store.document("job").parse(SurveyJob), LoadedRig(store.document("rig"))
-        self._region = Region.between(self._job.region.lower_m, self._job.region.upper_m)
-        self._obstacles = self._rig.obstacles
-        self._solids = [scene.solid(each, not number) for number, each in enumerate(self._obstacles)]
+        self._stage = scene.Stage(self._job, self._rig)
         self._field: Gridded | None = None
         self._loaded: tuple[int, Path] | None = None
 
@@ -53,7 +48,7 @@ class SurveyView:
         samples = progress.get("samples")
         return {
             "Measured for": duration(progress.get("seconds")),
-            "Time left": duration(_seconds_left(progress)) if under_way else None,
+            "Time left": duration(seconds_left(progress)) if under_way else None,
             "Accuracy": percent(progress.get("accuracy")),
             "Wanted": percent(progress.get("wanted_accuracy") or None),
             "Samples": samples,
@@ -111,12 +106,12 @@ class SurveyView:
         if overlay != "none" and len(cut.field.free) > 1:
             caption += f" The {overlay} are those of the velocity in this plane."
         return Panel(
-            name, cut.title, caption, partial(slice_figure, cut, overlay, self._obstacles), (cut, overlay)
+            name, cut.title, caption, partial(slice_figure, cut, overlay, self._rig.obstacles), (cut, overlay)
         )
 
     def _scene(self, cut: Cut | None, tip: list[float] | None) -> Panel:
         cells = self._meta.get("cells")
-        draw = partial(scene.scene_figure, self._region, cut, self._path, cells, self._solids)
+        draw = partial(scene.scene_figure, self._stage, cut, self._path, cells)
         probe = scene.probe_traces(self._rig.settings.probe, self._job.attitude_deg, tip) if tip else []
         caption = "Drag to turn it. Click the legend to hide a part."
         return Panel(
@@ -129,10 +124,7 @@ class SurveyView:
         )
 
     def _accuracy(self, progress: Progress, under_way: bool) -> Panel:
-        history = [each for each in (*self._history, progress) if each.get("accuracy")]
-        left = _seconds_left(progress) if under_way else None
-        draw = partial(_accuracy_figure, history, self._job, left)
-        return Panel("accuracy", "Accuracy against time", ACCURACY, draw, (history[-1:], left))
+        return progress_panel([*self._history, progress], self._job, under_way)
 
     def _conditions(self) -> Table:
         job, rig, reference = self._job, self._rig.settings, self._meta.get("reference", {})
@@ -192,7 +184,7 @@ class SurveyView:
             if quantity := field.quantities.get(name):
                 median, high = np.nanpercentile(quantity.values, [50, 95])
                 facts[quantity.title] = f"median {median:.2g}{unit}, 95th percentile {high:.2g}{unit}"
-        note = f"Accuracy is t{ACCURACY[1:]} Errors of the calibration and the zeros come on top."
+        note = f"{ACCURACY} Errors of the calibration and the zeros come on top."
         return Table.of("Accuracy", facts, note)
 
     def _rejections(self) -> Table:
@@ -202,36 +194,3 @@ class SurveyView:
         rows = [(spaced(cause), count, percent(count / total)) for cause, count in rejected.items()]
         note = f"{sum(rejected.values()):,} of {total:,} samples were rejected."
         return Table("Rejected samples", rows, ("Cause", "Samples", "Share"), note)
-
-
-def _seconds_left(progress: Progress) -> float | None:
-    if "time_limit_s" not in progress:
-        return None
-    allowed = max(0.0, progress["time_limit_s"] - progress["seconds"])
-    needed = progress["seconds_left"] if progress["wanted_accuracy"] else None
-    return float(allowed if needed is None else min(allowed, needed))
-
-
-def _accuracy_figure(history: list[Progress], job: SurveyJob, left: float | None) -> go.Figure:
-    seconds, accuracy = [each["seconds"] for each in history], [100 * each["accuracy"] for each in history]
-    end = (max(seconds, default=job.time_limit_s) + (left or 0) * bool(history)) * 1.04
-    line = {"color": BLUE, "shape": "hv"}
-    traces = [go.Scatter(x=seconds, y=accuracy, mode="lines", line=line, name="reached")]
-    traces.append(
-        go.Scatter(x=seconds[-1:], y=accuracy[-1:], marker_color=BLUE, name="reached", showlegend=False)
-    )
-    if goal := job.accuracy_percent:
-        line = {"color": GREEN, "dash": "dash", "width": 1.5}
-        traces.append(go.Scatter(x=[0, end], y=[goal, goal], mode="lines", line=line, name="wanted"))
-    chart = figure(
-        traces,
-        xaxis={"title": "time spent measuring (s)", "range": [0, end]},
-        yaxis={"title": "accuracy (%)", **LOG_AXIS},
-        showlegend=True,
-        meta={"height": 280},
-    )
-    if left and history:
-        span = {"x0": seconds[-1], "x1": seconds[-1] + left, "y0": 0, "y1": 1, "yref": "paper"}
-        look = {"fillcolor": GREY, "opacity": 0.15, "line_width": 0, "showlegend": True}
-        chart.add_shape(type="rect", **span, **look, name=f"about {duration(left)} left")
-    return chart

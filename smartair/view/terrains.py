@@ -96,8 +96,8 @@ def history_figure(campaign: CampaignRun) -> go.Figure:
     places = np.array([(each.number, each.distance) for each in judged])
     return figure(
         [threshold_line(campaign, 0, len(campaign.experiments) + 1), *marks(judged, places)],
-        xaxis={"title": "experiment", "range": [0, len(campaign.experiments) + 1]},
-        yaxis={"title": DISTANCE, **LOG_AXIS},
+        xaxis={"title": "experiment"},
+        yaxis={"title": DISTANCE, "dtick": "D2", **LOG_AXIS},
     )
 
 

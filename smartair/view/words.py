@@ -34,7 +34,7 @@ def text(value: Any) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):
-        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:,.0f}"
+        return f"{value + 0:.4g}" if abs(value) < 1e4 else f"{value:,.0f}"
     return "–" if value is None else str(value)
 
 

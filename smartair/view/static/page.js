@@ -35,7 +35,7 @@ async function stop(retry = true) {
   say($("stopped"), "Stopping…");
   try {
     await ask("stop", {});
-    say($("stopped"), `The daemon took the stop at ${new Date().toLocaleTimeString()}.`);
+    say($("stopped"), `The daemon took the stop at ${new Date().toLocaleTimeString("en-GB")}.`);
   } catch (error) {
     if (error.status === 403 && retry) return poll().then(() => stop(false)); // for a fresh token
     $("stopped").className = "banner alarm";
@@ -64,7 +64,8 @@ function showDaemon({ status, problem, facts }) {
   say($("state"), state);
   $("state").dataset.state = state;
   document.title = `${state} · smartair`;
-  say($("unreachable"), problem && `The daemon is out of reach: ${problem}. Nothing here is live.`);
+  const missed = problem && (!wanted || !$("health").hidden); // a past run needs no daemon
+  say($("unreachable"), missed ? `The daemon is out of reach: ${problem}. Nothing here is live.` : "");
   const run = status?.run;
   const prompt = run?.waiting_for ?? (state === "paused" ? `${run.reason}; \`smartair resume\` goes on` : null);
   say($("waiting"), prompt && `Waiting: ${prompt}`);
