@@ -49,9 +49,9 @@ def report(
     out: Annotated[
         Path | None, typer.Option(help="Default: the run's id with .html, in this folder.")
     ] = None,
+    force: Force = False,
     data: Data = None,
     endpoint: Endpoint = None,
-    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write a run's figures, conditions, faults and provenance as one HTML file."""

@@ -3,14 +3,16 @@
 import html
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import plotly.graph_objects as go
-from plotly.basedatatypes import BaseTraceType as Trace
+from plotly.basedatatypes import BaseTraceType
 
 from smartair.blocks import Array
 from smartair.settings import Number, Settings
+
+Trace: TypeAlias = BaseTraceType
 
 # Okabe and Ito's colours, which people with any kind of colour vision can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"

@@ -126,12 +126,12 @@ class OpenRun:
 
     def show(self, store: Store, status: Result | None, look: Look) -> Result:
         """`status` is the daemon's, if this is its run."""
-        view, parts, panels = self._view, {}, []
+        view, parts, panels = self._view, dict[str, Any](), []
         view.read(store)
         stored = store.summary | {"step": None, "progress": view.progress}
         run = status["run"] if status and status["run"] else stored
         for panel in view.panels(look.choice, run, status if run["state"] not in ENDED else None):
-            own = self._parts(panel, run["simulated"])
+            own = self._parts(panel, store.meta["simulated"])
             parts |= own
             panels.append({key: getattr(panel, key) for key in ("name", "title", "caption", "wide")})
             panels[-1]["parts"] = list(own)

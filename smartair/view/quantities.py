@@ -45,6 +45,7 @@ class Gridded:
     quantities: dict[str, Quantity]
     velocity: Array  # (x, y, z, 3)
     measured: Mask
+    inferred: Mask  # it has a value, though the probe has not been there
 
     @classmethod
     def load(cls, path: Path) -> "Gridded":
@@ -64,7 +65,8 @@ class Gridded:
             for name in [*KNOWN, *scalars]
             if name in columns and np.isfinite(columns[name]).any()
         }
-        return cls([data[axis].to_numpy() for axis in "xyz"], quantities, velocity, measured)
+        axes = [data[axis].to_numpy() for axis in "xyz"]
+        return cls(axes, quantities, velocity, measured, np.isfinite(speed) & ~measured)
 
     @property
     def free(self) -> list[int]:

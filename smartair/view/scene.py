@@ -75,7 +75,7 @@ def scene_figure(stage: Stage, cut: Cut | None, path: Array, cells: dict[str, An
     }
     scene["aspectratio"] = dict(zip("xyz", size, strict=True))
     scene["camera"] = {"eye": dict(zip("xyz", EYE, strict=True)), "center": {"z": -0.14}}
-    return figure(traces, scene=scene, margin={"l": 0, "r": 0, "b": 0, "t": 30}, meta={"height": 510})
+    return figure(traces, scene=scene, margin={"l": 0, "r": 0, "b": 0, "t": 30}, meta={"height": 480})
 
 
 def probe_traces(probe: Probe, attitude_deg: Point, tip: Sequence[float]) -> list[Trace]:
@@ -131,7 +131,7 @@ def _sheet(cut: Cut) -> Trace:
     rows = [np.unique(np.linspace(0, len(each) - 1, MOST_NODES_ACROSS, dtype=int)) for each in axes]
     rows[cut.axis] = np.array([cut.index])
     points = grid_points([each[kept] for each, kept in zip(axes, rows, strict=True)])
-    values, measured = quantity.values[np.ix_(*rows)].ravel(), cut.field.measured[np.ix_(*rows)].ravel()
+    values, inferred = quantity.values[np.ix_(*rows)].ravel(), cut.field.inferred[np.ix_(*rows)].ravel()
     # A hair behind its plane, or it would hide the path and the cells that lie in it.
     points[:, cut.axis] -= np.sign(EYE[cut.axis]) * 0.004 * np.ptp(points, axis=0).max()
     node = np.arange(len(points)).reshape([len(rows[side]) for side in cut.sides])
@@ -142,7 +142,7 @@ def _sheet(cut: Cut) -> Trace:
     palette = np.array(colors.convert_colors_to_same_type(list(names), "tuple")[0])
     share = np.nan_to_num((values - quantity.low) / (quantity.high - quantity.low))
     colours = np.column_stack([np.interp(share, stops, channel) for channel in palette.T])
-    colours[~measured] += PALER * (1 - colours[~measured])
+    colours[inferred] += PALER * (1 - colours[inferred])
     unlit = {"ambient": 1, "diffuse": 0, "specular": 0}
     shades = [f"#{bytes(rgb).hex()}" for rgb in (255 * colours).astype(np.uint8)]
-    return _mesh(points, faces, vertexcolor=shades, lighting=unlit, opacity=0.92, hoverinfo="skip")
+    return _mesh(points, faces, vertexcolor=shades, lighting=unlit, opacity=0.82, hoverinfo="skip")

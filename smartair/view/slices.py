@@ -18,6 +18,7 @@ from smartair.view.figures import (
     DIVERGING,
     GREY,
     INK,
+    RED,
     Trace,
     colour_bar,
     figure,
@@ -109,10 +110,17 @@ def slice_figure(cut: Cut, overlay: str, obstacles: Sequence[Obstacle]) -> go.Fi
     )
 
 
+def probe_mark(cut: Cut, tip: Sequence[float]) -> Trace:
+    """The tip, projected onto the slice."""
+    across, up = (tip[side] for side in cut.sides)
+    mark = {"color": RED, "size": 10, "line": {"color": "white", "width": 1.5}}
+    return go.Scatter(x=[across], y=[up], mode="markers", marker=mark, name="probe", uid="tip")
+
+
 def _coverage(cut: Cut, values: Array) -> Iterator[Trace]:
     """What is only inferred is hatched, which leaves its colours true."""
     across, up = (cut.field.axes[side] for side in cut.sides)
-    inferred = np.isfinite(values) & ~cut.of(cut.field.measured)
+    inferred = np.isfinite(values) & cut.of(cut.field.inferred)
     if inferred.any():
         ink = _ink(cut.quantity, values, 0.32)
         hatching = strokes(_hatching(across, up, inferred))
@@ -188,7 +196,7 @@ def keep_out_label(obstacle: Obstacle, listed: bool) -> dict[str, Any]:
 def _profile(cut: Cut) -> go.Figure:
     quantity, (axis,) = cut.quantity, cut.field.free
     places, values = cut.field.axes[axis], quantity.values.ravel()
-    measured, traces = cut.field.measured.ravel(), []
+    inferred, traces = cut.field.inferred.ravel(), []
     if quantity.errors is not None:
         reach = 2 * quantity.errors.ravel()
         known = np.isfinite(values + reach)
@@ -199,9 +207,9 @@ def _profile(cut: Cut) -> go.Figure:
             go.Scatter(**band, fill="toself", fillcolor=BAND, line_width=0, name="± 2 standard errors")
         )
     line = {"x": places, "mode": "lines", "line_color": BLUE}
-    if (np.isfinite(values) & ~measured).any():
+    if inferred.any():
         traces.append(go.Scatter(**line, y=values, line_dash="dot", name="not visited"))
-    traces.append(go.Scatter(**line, y=np.where(measured, values, np.nan), name="measured"))
+    traces.append(go.Scatter(**line, y=np.where(inferred, np.nan, values), name="measured"))
     return figure(
         traces,
         xaxis={"title": axis_title(axis), "range": places[[0, -1]]},

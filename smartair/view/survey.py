@@ -14,7 +14,7 @@ from smartair.view import scene
 from smartair.view.figures import Choice, Panel
 from smartair.view.progress import ACCURACY, Progress, progress_panel, seconds_left
 from smartair.view.quantities import Gridded
-from smartair.view.slices import Cut, slice_figure
+from smartair.view.slices import Cut, probe_mark, slice_figure
 from smartair.view.words import Facts, Table, amount, duration, percent, spaced
 
 REPORTED = ("cp", "cp_total", "u_rms", "velocity_error", "valid_share")
@@ -70,7 +70,7 @@ class SurveyView:
 
     def panels(self, choice: Choice, run: dict[str, Any], status: dict[str, Any] | None) -> list[Panel]:
         cut, tip = self._cut(choice), status["position_m"] if status else None
-        slices = [self._slice("slice", cut, choice.overlay)] if cut else []
+        slices = [self._slice("slice", cut, choice.overlay, tip)] if cut else []
         return [*slices, self._scene(cut, tip), self._accuracy(run["progress"], under_way=bool(status))]
 
     def report(self) -> list[Panel | Table]:
@@ -97,17 +97,18 @@ class SurveyView:
         return [self._slice(f"slice-{n}", each, overlays[n]) for n, each in enumerate(cuts)]
 
     def _cut(self, choice: Choice) -> Cut | None:
-        return self._field and Cut.nearest(self._field, choice.quantity, choice.axis, choice.place)
+        field = self._field
+        return Cut.nearest(field, choice.quantity, choice.axis, choice.place) if field else None
 
-    def _slice(self, name: str, cut: Cut, overlay: str) -> Panel:
+    def _slice(self, name: str, cut: Cut, overlay: str, tip: list[float] | None = None) -> Panel:
         assert self._loaded
         caption = "An interim fit, on a coarse grid. " * (self._loaded[1].name == LIVE_FILE)
         caption += "Where the probe has not been, values are inferred."
         if overlay != "none" and len(cut.field.free) > 1:
             caption += f" The {overlay} are those of the velocity in this plane."
-        return Panel(
-            name, cut.title, caption, partial(slice_figure, cut, overlay, self._rig.obstacles), (cut, overlay)
-        )
+        draw = partial(slice_figure, cut, overlay, self._rig.obstacles)
+        probe = [probe_mark(cut, tip)] if tip and len(cut.field.free) > 1 else []
+        return Panel(name, cut.title, caption, draw, (cut, overlay), probe)
 
     def _scene(self, cut: Cut | None, tip: list[float] | None) -> Panel:
         cells = self._meta.get("cells")
@@ -176,9 +177,9 @@ class SurveyView:
             "Reached": percent(progress.get("accuracy")),
             "Wanted": percent(self._job.accuracy_percent / 100 or None),
             "Worst place": amount(progress.get("worst_place_m"), "m"),
-            "Region measured": percent(np.mean(field.measured)),
-            "Region only inferred": percent(np.mean(known & ~field.measured)),
-            "Region with no value": percent(np.mean(~known)),
+            "Region measured": percent(float(field.measured.mean())),
+            "Region only inferred": percent(float(field.inferred.mean())),
+            "Region with no value": percent(float(np.mean(~known))),
         }
         for name, unit in ("velocity_error", " m/s"), ("cp_error", ""):
             if quantity := field.quantities.get(name):

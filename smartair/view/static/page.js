@@ -2,6 +2,7 @@
 
 const EVERY = 1000; // ms
 const $ = (id) => document.getElementById(id);
+const plotlyLoaded = new Promise((resume) => addEventListener("load", resume)); // Stop works sooner
 let wanted = new URLSearchParams(location.search).get("run"); // null follows the daemon
 let token, daemon, shown = {}, choice = {}, parts = {};
 let looking = false, lookAgain = false, dragging = false;
@@ -102,6 +103,7 @@ async function look() {
   looking = true;
   try {
     const answer = await ask("look", { run: wanted, choice, held: Object.keys(parts) }, 120_000);
+    await plotlyLoaded;
     if (!dragging) await showRun(answer);
   } catch (error) {
     say($("problem"), `The figures are not being updated: ${error.message}`);
