@@ -36,16 +36,18 @@ class Metronome:
             self._doubts, self._damaged = [], bool(self._delays)
             return []
         delay = float(np.min(arrived - time))
-        usual = min(self._delays, default=delay)
         block = Pressures(time, arrived, values)
-        if not self._damaged and delay - usual < max(JITTER, 0.5 / self._rate):
+        # Against the latest block, as a rate that is a little off makes the delays creep. The newest
+        # sample of a burst may have waited for up to a beat.
+        late = delay - self._delays[-1] if self._delays else 0.0
+        if not self._damaged and late < JITTER + 1 / self._rate:
             self._delays.append(delay)
             known, self._held, self._doubts = self._held, [block], []
             return known
         self._doubts.append(delay)
         self._held.append(block)
         if len(self._doubts) == WITNESSES:
-            self._count += max(0, round((min(self._doubts) - usual) * self._rate))
+            self._count += max(0, round((min(self._doubts) - min(self._delays)) * self._rate))
             self._held, self._doubts, self._damaged = [], [], False
         return []
 

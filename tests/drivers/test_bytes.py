@@ -297,6 +297,14 @@ def test_counted_times_survive_bursts_stalls_drift_and_losses(seed):
     assert np.abs(np.diff(found.time - found.values[:, 0])).max() < 1.5 / rate
 
 
+@pytest.mark.parametrize(("rate", "true_rate"), [(60, 60), (100, 98), (1000, 950), (500, 520)])
+def test_bursts_and_a_rate_that_is_a_little_off_lose_nothing(rate, true_rate):
+    arrived = np.ceil(np.arange(0, 4, 1 / true_rate) / 0.016) * 0.016
+    metronome, turns = Metronome(rate), np.flatnonzero(np.diff(arrived // 0.026)) + 1
+    blocks = [one for rows in np.split(arrived, turns) for one in metronome.add(rows, rows[:, None], False)]
+    assert Pressures.join(blocks).time == pytest.approx(np.arange(turns[-1]) / rate)
+
+
 def test_a_wrong_rate_is_a_fault():
     metronome = Metronome(500)
     with pytest.raises(DeviceFault, match="come at 250 Hz, but rate_hz is 500"):
