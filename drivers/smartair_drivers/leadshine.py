@@ -9,8 +9,9 @@ from pydantic import Field, model_validator
 
 from smartair import settings as base
 from smartair.blocks import Array, Poses
-from smartair.errors import DeviceFault, Refused
+from smartair.errors import BadInput, DeviceFault, Refused
 from smartair.rig.drivers import Bench
+from smartair.rig.geometry import frames_of
 from smartair_drivers.modbus import Bus, BusSettings, Reply, Stop, Unit, all_of, signed
 from smartair_drivers.straight import STRAY, Stretch, plan
 
@@ -43,7 +44,7 @@ class Traverse:
 
     class Settings(BusSettings):
         axes: Annotated[tuple[Axis, ...], Field(min_length=1, max_length=3)]  # in the order of homing
-        encoders: bool = False  # without, an alarm loses the position
+        encoders: bool = False  # without, a motor that is not powered may turn uncounted
 
         @model_validator(mode="after")
         def _distinct(self) -> Self:
@@ -59,6 +60,7 @@ class Traverse:
         self.silence = 0.5 + 3 * settings.timeout_s
         self._units = [axis.unit for axis in self._axes]
         self._directions = np.eye(3)[["xyz".index(axis.along) for axis in self._axes]]
+        _check_travel(self._directions, bench)
         self._lead = np.array([axis.travel_per_turn_mm / 1000 for axis in self._axes])
         self._status = np.zeros(len(self._axes), int)
         self._connected = self._enabled = self._zeroed = self._lost = False
@@ -73,6 +75,7 @@ class Traverse:
     async def connect(self) -> str:
         await self._bus.open(self)
         self._connected, self._fault = True, None
+        self._lost |= not self._encoders  # the motors may have been without power meanwhile
         await self._halt().confirmed()  # the drives have no watchdog, and may still be on their way
         replies = await all_of(self._bus.read(unit, PULSES_PER_TURN) for unit in self._units)
         pulses = np.array([reply.registers[0] for reply in replies])
@@ -224,7 +227,7 @@ class Traverse:
         pairs = zip(self._readings or readings, readings, strict=True)
         self._position: Array = np.array([np.interp(readings[0][0], *np.transpose(pair)) for pair in pairs])
         self._readings, self._status = readings, np.array([reply.registers[0] for reply in status])
-        self._lost |= bool((self._status & FAULT).any()) and not self._encoders
+        self._lost |= not (self._encoders or (self._status & (FAULT | ENABLED) == ENABLED).all())
 
     async def _timely_position(self, unit: int) -> Reply:
         """An answer that was held up tells too little about when it was true, and is asked for again."""
@@ -248,6 +251,19 @@ class Traverse:
             if not status & ENABLED:
                 self._halt()
                 raise DeviceFault(f"axis {axis.along} is not enabled: is the emergency stop pressed?")
+
+
+def _check_travel(directions: Array, bench: Bench) -> None:
+    """Where no axis moves the tip, its travel must be the one place that it has."""
+    assert bench.rig.mover
+    frames, lower, upper = frames_of(bench.rig), bench.rig.mover.lower_m, bench.rig.mover.upper_m
+    home = frames.tip(np.zeros(3), np.array([0.0, 0, 0, 1]))[0]
+    for i in np.flatnonzero(np.abs(frames.rotation.apply(directions)).max(axis=0) < 1e-9):
+        if max(home[i] - lower[i], upper[i] - home[i]) > STRAY:
+            raise BadInput(
+                f"{bench.document.source}: [mover] lower_m, upper_m: no axis moves along {'xyz'[i]}, so both "
+                f"must have {home[i]:g} m there, where origin_m and probe.tool_offset_m put the tip"
+            )
 
 
 def path(pulses: int, rpm: float, ramp: float) -> list[int]:

@@ -213,6 +213,18 @@ async def test_homing_and_what_an_alarm_does_to_it(encoders, tmp_path):
             assert true_place(at.tunnel) == pytest.approx([0, 0.002, 0])
 
 
+async def test_without_encoders_the_position_is_trusted_only_while_power_is_seen(tmp_path):
+    async with trial("traverse-rtu", tmp_path, encoders=False) as at:
+        async with armed(at.device):
+            assert at.device.homed
+        await reconnect(at)
+        assert not at.device.homed
+        async with armed(at.device) as (_, reader):
+            at.emulator.emergency_stop()
+            assert "not enabled" in await reader
+        assert not at.device.homed
+
+
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [("alarm", "drive 2 has tripped"), ("emergency_stop", "drive 1 has an emergency stop")],

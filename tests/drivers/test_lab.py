@@ -93,6 +93,8 @@ async def test_an_emulator_replaces_no_file(tmp_path):
             {"axes": [{"along": "z", "unit": 1, "travel_per_turn_mm": 5}] * 2},
             "same along",
         ),
+        ("traverse", "mover", {"origin_m": [150, -200, 0]}, "no axis moves along x, so both must have 150 m"),
+        ("traverse", "mover", {"lower_m": [0, -0.2, 0]}, "no axis moves along x, so both must have 0.15 m"),
         ("operator-campaign", "records", {"folder": None}, "folder: missing"),
     ],
 )
