@@ -16,6 +16,7 @@ from smartair.motion.shapes import Box, Capsule, Mesh, Obstacle, finite
 CRAWL = 0.005  # m/s: no leg is planned slower for an obstacle's sake, and none backs away faster
 SLACK = 0.00031  # m: a plan holds for a start that is out by 0.3 mm, with a little over for rounding
 ROUNDING = 2e-6  # m
+ASTRAY = 2.0  # m outside the limits, which is beyond the reach of an arm: the frames must be wrong
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,11 @@ class FreeSpace:
     def check(self, start: Array, leg: Leg) -> None:
         """Raise `Refused`, with the reason, unless the leg is clear at its speed."""
         start, leg = self._validated(start, leg)
+        if (outside := np.linalg.norm(start - start.clip(self.lower, self.upper))) > ASTRAY:
+            raise Refused(
+                f"the tip seems to be at {_place(start)}, {outside:.3g} m outside the rig's limits: "
+                "are mover.origin_m and probe.tool_offset_m right, and in metres?"
+            )
         speed = leg.peak_speed(start, self.acceleration)
         if self.scene.keeps(start, leg.target[None], self.gap_needed(speed) + ROUNDING)[0]:
             return

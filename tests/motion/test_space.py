@@ -103,6 +103,10 @@ def test_bad_settings_name_their_field(change):
         replace(EMPTY, **change)
 
 
+def test_no_move_starts_from_a_place_that_only_wrong_frames_can_explain():
+    assert "in metres?" in refusal(EMPTY, [-300, 0, 1], [0, 0, 1], 0.1)
+
+
 @pytest.mark.parametrize("start", [[0.001, 0, -0.001], [0, 0, -0.2]])
 def test_a_tip_outside_the_limits_can_only_come_back(start):
     line = replace(EMPTY, upper=[0, 0, 1])
