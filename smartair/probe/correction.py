@@ -20,6 +20,9 @@ from smartair.probe.pitot import Wind
 from smartair.probe.pose import PoseFilter, States
 
 PATIENCE = 60.0  # s for which one stream waits for the other
+# Holes in the lee of a reversed flow all read its base pressure, and what little they differ can pass for
+# a slow forward flow. Its impact pressure is then less than this share of the suction.
+LEE = 1 / 6
 B = TypeVar("B", bound=Block)
 
 
@@ -152,6 +155,9 @@ class Correction:
         flag, datum, gain = flow.flag, np.zeros(len(raw)), np.ones(len(raw))
         if setup.pitot and setup.pitot[1] is not None:
             datum = tared[:, setup.pitot[1]]
+        if setup.pitot and setup.holes:
+            impact, suction = flow.total_pressure - flow.static_pressure, datum - flow.static_pressure
+            flag[impact < LEE * suction] = Flag.OUTSIDE_CONE
         flag[saturated(raw[:, [*setup.holes, *setup.pitot_channels]], setup.full_scale)] = Flag.SATURATED
         if self._wind and setup.pitot:
             gain, lost = self._wind.add(step, tared[:, setup.pitot[0]] - datum)

@@ -13,6 +13,7 @@ from smartair.errors import BadInput
 from smartair.motion.frames import Frames
 from smartair.probe.correction import PATIENCE, Correction, warm_up
 from smartair.probe.pose import PoseFilter
+from smartair.sim.probe import ModelProbe
 from tests.probe import helpers
 from tests.probe.helpers import correct, on_time, rms, setup, swaying_poses, swaying_pressures, velocity
 
@@ -89,6 +90,18 @@ def test_lost_wind_is_flagged_and_forgotten():
     samples = with_pitot(np.where((TIME > 1) & (TIME < 2), 0.0, 1.0))
     assert (samples.flag[1020:2000] == Flag.NO_WIND).all()
     assert np.abs(velocity(samples)[2100:] - WIND).max() < 0.04
+
+
+@pytest.mark.parametrize(("holes", "cone"), [(7, 60), (5, 40), (4, 35)])
+def test_with_a_pitot_no_reversed_flow_passes_for_a_slow_forward_one(holes, cone):
+    flow = np.vstack([30 * helpers.directions(90, 180), 9 * helpers.directions(0, 25)])
+    values = ModelProbe(holes).pressures(flow, np.full(1000, -400 - 100), 1.2)
+    values = np.column_stack([values, np.full(1000, 140), np.full(1000, -400)])
+    chosen = setup(holes + 2, holes=tuple(range(holes)), pitot=(holes, holes + 1))
+    correction = Correction(helpers.calibration(holes, cone), chosen)
+    correction.add_states(PoseFilter(Frames()).add(POSES))
+    samples = correction.add_pressures(on_time(TIME[100:1100], values))
+    assert samples.valid.tolist() == [False] * 500 + [True] * 500
 
 
 def test_saturation_is_judged_before_the_tare():
