@@ -50,11 +50,16 @@ def prepare(
     return truth
 
 
-def results(run: dict[str, Any], truth: Flow, out: Path) -> dict[str, Any]:
+def results(
+    run: dict[str, Any], truth: Flow, out: Path, wind: float = 1, density: float | None = None
+) -> dict[str, Any]:
+    """`wind` is the free stream as a share of the truth's, and `density` the rig's, if it has its own."""
     path = shutil.copyfile(Path(run["folder"]) / FIELD_FILE, out / FIELD_FILE)
     field = xarray.load_dataset(path, engine="h5netcdf")
     points = grid_points([field[axis].to_numpy() for axis in "xyz"])
-    errors = truth.errors(points, np.stack([field[name].to_numpy().ravel() for name in QUANTITIES], 1))
+    found = np.stack([field[name].to_numpy().ravel() for name in QUANTITIES], 1) / wind
+    found[:, 0] *= truth.density / (density or truth.density) / wind
+    errors = truth.errors(points, found)
     return {
         "tunnel_seconds": run["progress"]["seconds"],
         "samples": run["progress"]["samples"],
