@@ -59,10 +59,14 @@ class Gridded:
         columns["speed"] = speed = np.linalg.norm(velocity, axis=-1)
         columns["speed_error"] = np.linalg.norm(velocity * errors, axis=-1) / speed.clip(1e-9)
         columns["velocity_error"] = np.linalg.norm(errors, axis=-1)
-        scalars = [name for name in columns if name not in KNOWN and not name.endswith("_error")]
+        labels = KNOWN | {
+            name: (name, plain(f"{name} ({data[name].attrs['units']})".removesuffix(" (unknown)")))
+            for name in columns
+            if name not in KNOWN and not name.endswith("_error")
+        }
         quantities = {
-            name: _quantity(name, columns)
-            for name in [*KNOWN, *scalars]
+            name: _quantity(name, title, label, columns)
+            for name, (title, label) in labels.items()
             if name in columns and np.isfinite(columns[name]).any()
         }
         axes = [data[axis].to_numpy() for axis in "xyz"]
@@ -73,7 +77,7 @@ class Gridded:
         return [axis for axis in range(3) if len(self.axes[axis]) > 1]
 
 
-def _quantity(name: str, columns: dict[str, Any]) -> Quantity:
+def _quantity(name: str, title: str, label: str, columns: dict[str, Any]) -> Quantity:
     values, scale = columns[name], SEQUENTIAL
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     if name in SIGNED or (name in ("u", "p") and low < 0 < high):
@@ -83,5 +87,4 @@ def _quantity(name: str, columns: dict[str, Any]) -> Quantity:
         low, high = 0, 1
     elif name.endswith(("_rms", "_error")):
         low, scale = 0, "Magma"
-    title, label = KNOWN.get(name, (name, plain(name)))
     return Quantity(title, label, values, columns.get(f"{name}_error"), scale, low, max(high, low + 1e-9))

@@ -46,6 +46,7 @@ def write_field(path, lower=BOX[0], upper=BOX[1], speed=20.0):
     columns = {name: values + hole for name, values in columns.items()}
     columns |= {"measured": (y < 0) & (hole == 0), "vorticity_y": np.nan * x}
     variables = {name: (tuple("xyz"), values) for name, values in columns.items()}
+    variables["dye"] = (tuple("xyz"), x, {"units": "<i>%"})
     draft = path.with_suffix(".draft")
     xarray.Dataset(variables, dict(zip("xyz", axes, strict=True))).to_netcdf(draft, engine="h5netcdf")
     draft.replace(path)

@@ -69,6 +69,10 @@ def test_signed_quantities_are_centred_on_zero_and_unknown_ones_are_not_offered(
     assert np.nanmax(field.quantities["velocity_error"].values) == pytest.approx(0.1 * np.sqrt(3))
 
 
+def test_a_scalar_is_labelled_with_its_unit_as_text(field):
+    assert field.quantities["dye"].label == "dye (&lt;i&gt;&#37;)"
+
+
 def test_a_slice_has_its_true_shape_and_hatches_only_what_was_not_visited(field):
     chart = slice_figure(Cut.nearest(field, "w", "x", 0.141), "none", [Box([0.1, -0.1, 0], [0.2, 0, 0.1])])
     colours, hatching, *_, outline = chart.data
