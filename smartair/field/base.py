@@ -130,12 +130,13 @@ class Field(ABC):
         reference: Reference | None = None,
         units: Mapping[str, str] | None = None,
     ) -> "xarray.Dataset":
-        """The field on a grid, with coefficients if there is a reference. `units` are those of the scalars."""
+        """The field on a grid, with coefficients if there is a reference. `units` are the scalars'."""
         import xarray
 
         axes = self.region.axes(spacing)
         found, shape = self.at(grid_points(axes)), [len(axis) for axis in axes]
-        values, errors = {**found.values, "measured": found.measured}, dict(found.errors)
+        values: dict[str, Any] = {**found.values, "measured": found.measured}
+        errors = dict(found.errors)
         attributes: dict[str, float] = {"planar_flow": int(self.region.planar_flow)}
         if self.integral_time:
             attributes["integral_time"] = self.integral_time

@@ -1,12 +1,14 @@
 """The default planner: it flies the leg that will remove the most variance from the field per second."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
 
 from smartair.blocks import Array
 from smartair.errors import Refused
+from smartair.field.smooth.coverage import Coverage
 from smartair.field.smooth.pools import Readings
 from smartair.field.smooth.posterior import overshot, scatter
 from smartair.field.smooth.units import Units
@@ -29,9 +31,11 @@ class InformationPlanner:
 
     def next_leg(self, situation: Situation) -> Leg:
         number, field = situation.flown + len(situation.pending), situation.field
-        if isinstance(field, AssessedField) and situation.snapshot.record:
+        if isinstance(field, AssessedField) and (record := situation.snapshot.record):
             random = np.random.default_rng([self._brief.seed, number])
-            averages = situation.snapshot.record.averages(field.hop)
+            averages = record.averages(field.hop)
+            # The kernel may be old, but a hole must stop attracting the probe at once.
+            field = replace(field, coverage=Coverage.of(record.visits, field.coverage.metric))
             if leg := self._best_leg(situation, field, field.channels.readings(averages, field.hop), random):
                 return leg
         return self._sweep(situation.start, number)

@@ -13,7 +13,9 @@ from smartair.field.smooth.pools import Pools, Readings, pool
 from smartair.motion.legs import Leg
 
 PATH_POINTS, POOLS = 20, 650
+PRESSURE = 1.5  # its weight beside a velocity component, as continuity does not help it
 CAUTION = 0.1  # the share of the variance that is put everywhere alike, as the map may have missed a feature
+AVERSION = 2.0  # to time in a hole: the gain at its edge is overrated, as samples fail there too
 
 
 @dataclass(frozen=True)
@@ -49,8 +51,8 @@ class Lessons:
         self._field, self._kernel, self._floor = field, field.mean.kernel, readings.floor
         typical = self._kernel.embed(targets).a ** 2 @ volume / volume.sum()
         detail, noise = typical[:, 1:].sum(1), self._kernel.noise_weights.sum(1) * readings.floor
-        # A channel that is all noise must not drown the others. Continuity helps all but the pressure.
-        weights = [1.5 if name == "p" else 1.0 for name in field.channels.names] + [
+        # A channel that is all noise must not drown the others.
+        weights = [PRESSURE if name == "p" else 1.0 for name in field.channels.names] + [
             0.0
         ] * field.channels.active
         self._blend = weights * detail / (detail + noise)
@@ -68,11 +70,10 @@ class Lessons:
         return Places(places.z, np.sqrt(squares)[None])
 
     def _noise(self, x: Array, seconds: Array) -> Array:
-        """Of a mean over so many seconds at each place. In a hole there would be no samples."""
+        """Of a mean over so many seconds at each place."""
         weights = self._kernel.noise_weights
         per_hop = _variance_near(x, self._pools) * weights[:, :-1].sum(1) + weights[:, -1] * self._floor
-        noise = per_hop @ self._blend * self._field.hop / seconds + JITTER
-        return np.where(self._field.coverage.given_up(x), 1e6, noise)
+        return np.asarray(per_hop @ self._blend * self._field.hop / seconds + JITTER)
 
     def per_second(self, paths: list[Path]) -> Array:
         x, seconds = np.concatenate([path.x for path in paths]), np.array([path.seconds for path in paths])
@@ -81,7 +82,8 @@ class Lessons:
         cross = ((gram(*along, *self._aims)[0] - v @ self._explained) * np.sqrt(self._volume)).reshape(shape)
         parts = (along.part(slice(first, first + PATH_POINTS)) for first in range(0, len(x), PATH_POINTS))
         seen = np.concatenate([gram(*part, *part) for part in parts]) - v.reshape(shape) @ v.reshape(shape).mT
-        seen += self._noise(x, np.repeat(seconds / PATH_POINTS, PATH_POINTS)).reshape(shape) * np.eye(
-            PATH_POINTS
-        )
-        return np.asarray(np.trace(np.linalg.solve(seen, cross @ cross.mT), axis1=1, axis2=2) / seconds)
+        lost = self._field.coverage.given_up(x).reshape(shape)
+        noise = self._noise(x, np.repeat(seconds / PATH_POINTS, PATH_POINTS)).reshape(shape)
+        seen += np.where(lost, 1e6, noise) * np.eye(PATH_POINTS)
+        gain = np.trace(np.linalg.solve(seen, cross @ cross.mT), axis1=1, axis2=2)
+        return np.asarray(gain / seconds / (1 + AVERSION * lost.mean((1, 2))))

@@ -35,7 +35,7 @@ class Averages(Block):
 def waves_at(phase: Array) -> Array:
     """(n, 2 × harmonics): the cosines, then the sines."""
     angle = np.outer(phase, np.arange(1, HARMONICS + 1))
-    return np.c_[np.cos(angle), np.sin(angle)]
+    return np.column_stack([np.cos(angle), np.sin(angle)])
 
 
 def moments(y: Array, phase: Array | None) -> Array:
@@ -44,7 +44,7 @@ def moments(y: Array, phase: Array | None) -> Array:
         return np.concatenate([y, y * y], 1)
     waves = np.nan_to_num(waves_at(phase))
     turned = (waves[:, :, None] * y[:, None]).reshape(len(y), waves.shape[1] * y.shape[1])
-    return np.c_[y, y * y, np.isfinite(phase), waves, turned]
+    return np.column_stack([y, y * y, np.isfinite(phase), waves, turned])
 
 
 @kernel(fastmath=True)
@@ -121,7 +121,8 @@ def choose_hop(ticks: Ticks, channels: int, shortest: float) -> float:
     segment = min(len(even), int(48 * shortest / interval))
     frequency, _, power = signal.spectrogram(y, 1 / interval, "hann", segment, detrend="linear")
     spectrum = np.log(power.sum(0) + 1e-30).mean(1)
-    prominence = np.log(4) + 3 / power.shape[-1]  # few segments throw up peaks by chance
+    segments = power.shape[-1]  # few of them, or few channels, throw up peaks by chance
+    prominence = max(np.log(4) + 3 / segments, 8 / np.sqrt(segments * channels))
     peaks = [i for i in signal.find_peaks(spectrum, prominence=prominence)[0] if i >= 4]
     period = 1 / frequency[max(peaks, key=spectrum.__getitem__)] if peaks else 0.0
     return max(shortest, _phase_period(ticks, channels) or period)

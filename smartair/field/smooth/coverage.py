@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import spatial
 
-from smartair.blocks import Array, Mask
+from smartair.blocks import Array, Index, Mask
 from smartair.field.smooth.store import Visits
 
 MOST_SITES, NEIGHBOURS = 3000, 6
@@ -51,6 +51,6 @@ class Coverage:
         tree = spatial.KDTree(self.x[self.share >= self.least_share])
         return np.asarray(np.isfinite(tree.query(x, distance_upper_bound=NEAR)[0]))
 
-    def _nearest(self, sites: Array, x: Array, count: int) -> tuple[Array, Array]:
+    def _nearest(self, sites: Array, x: Array, count: int) -> tuple[Array, Index]:
         distance, site = spatial.KDTree(sites * self.metric).query(x * self.metric, range(1, count + 1))
         return distance, site

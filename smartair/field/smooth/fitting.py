@@ -12,7 +12,7 @@ from smartair.field.region import Region
 from smartair.field.smooth.averages import Averages
 from smartair.field.smooth.coverage import Coverage
 from smartair.field.smooth.field import Fluctuations, SmoothField
-from smartair.field.smooth.kernel import Kernel
+from smartair.field.smooth.kernel import NOISE, Kernel
 from smartair.field.smooth.learning import learn, levelled
 from smartair.field.smooth.margin import error_margin, looks
 from smartair.field.smooth.periodic import fit_periodic
@@ -54,36 +54,44 @@ def fit_averages(
     kernel = levelled(earlier.mean.kernel if earlier else Kernel.initial(units.span, len(channels)), readings)
     # A long run resolves more detail, and is fitted seldom enough to pay for more pools.
     growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
-    coarse, fine = (readings.labels(round(growth * most)) for most in (DOUBT_POOLS, effort.pools))
-    pools = pool(readings, fine)
-    kernel = learn(kernel, _to_learn_from(readings, pools), effort.iterations)
+    label = readings.labels(round(growth * effort.pools))
+    pools, timed = pool(readings, label), np.flatnonzero(np.isfinite(readings.clock))
+    crowded = len(readings.x) > 2 * len(pools.x) and len(timed) > effort.pools
+    for iterations in (INTERIM.iterations,) * (effort is FINAL and not earlier) + (effort.iterations,):
+        if crowded:
+            kernel = _with_noise_from(readings[timed[-3 * SHORT_RUN :]], kernel)
+        kernel = learn(kernel, pools, iterations, fixed=NOISE if crowded else ())
     solver = Solver(kernel, pools)
-    mean = solver.mean(pools.y)
-    if len(pools.x) < len(readings.x):
-        mean = solver.mean(_straightened(pools, readings, fine, mean).y)
-    few = _straightened(pool(readings, coarse), readings, coarse, mean)
-    fluctuations = _fluctuations(averages, channels, readings, fine, solver, mean, hop)
+    mean = solver.mean(_straightened(readings, label, solver.mean(pools.y)).y)
+    fluctuations = _fluctuations(averages, channels, readings, label, solver, mean, hop)
+    checked = readings[timed] if crowded else readings
+    few = _straightened(checked, checked.labels(DOUBT_POOLS), mean)
+    explored = looks(readings.x, units.span) if channels.active else np.inf
+    margin = error_margin(Doubt.of(kernel, few), few, len(channels.live), explored)
     if effort.continuity and (axes := _tied_axes(units, channels)):
         mean = solver.solenoidal(mean, axes)
     coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
-    doubt = Doubt.of(kernel, few)
-    explored = looks(readings.x, units.span) if channels.active else np.inf
-    margin = error_margin(doubt, few, len(channels.live), explored)
+    doubt = Doubt.of(kernel, pool(readings, readings.labels(round(growth * DOUBT_POOLS))))
     return SmoothField(
         region, None, channels, hop, mean, doubt, margin, explored, coverage, fluctuations, periodic
     )
 
 
-def _to_learn_from(readings: Readings, pools: Pools) -> Pools:
-    """Merged rows have lost how their noise was correlated, so a long run learns from its recent part."""
-    recent = readings[np.isfinite(readings.clock)]
-    if len(readings.x) - len(recent.x) < SHORT_RUN or len(recent.x) < SHORT_RUN:
-        return pools
-    return pool(recent, recent.labels(len(pools.x)))
+def _with_noise_from(recent: Readings, kernel: Kernel) -> Kernel:
+    """A crowded pool blends several passes, which hides how they differ: slow noise then looks like detail.
+
+    So the noise is learned from pools that each hold one moment.
+    """
+    noise = learn(kernel, pool(recent, np.arange(len(recent.x)) // 3), INTERIM.iterations).p
+    return replace(kernel, p=kernel.p | {name: noise[name] for name in NOISE})
 
 
-def _straightened(pools: Pools, readings: Readings, label: Index, rough: Mean) -> Pools:
-    """A pool's mean is not the value at its centre where the field curves; a rough fit tells by how much."""
+def _straightened(readings: Readings, label: Index, rough: Mean) -> Pools:
+    """A pool's mean is not the value at its centre where the field curves; a rough fit tells by how much.
+
+    The kernel must never be learned from the result: it would feed on its own detail, and grow more.
+    """
+    pools = pool(readings, label)
     return replace(pools, y=pools.y + rough(pools.x) - pooling(label, readings.weight) @ rough(readings.x))
 
 

@@ -23,10 +23,12 @@ PARAMETERS = {
     "warp": (0.05, 0.5),
     "map": (1.2, 0.6),
     "mix": (1.0, 0.3),
+    "memory": (0.5, 0.3),  # tilts the mix toward the long correlations, which alone are too faint to be found
     "amplitude": (1.5, 0.3),
     "own_mix": (0.5, 0.6),
     "floor": (2.0, 1.0),
 }
+NOISE = ("mix", "memory", "own_mix", "floor")
 
 
 class Places(NamedTuple):
@@ -51,7 +53,7 @@ class Modes:
 
     def __init__(self, span: Array, count: int) -> None:
         self.span = np.where(span > 0, span, 1)
-        orders = np.indices(np.where(span > 0, 40, 1)).reshape(3, -1).T[1:]
+        orders = np.indices([40 if side else 1 for side in span]).reshape(3, -1).T[1:]
         self.orders = orders[np.argsort(((orders / self.span) ** 2).sum(1), kind="stable")[:count]]
         self.wavenumbers = np.pi * self.orders / self.span
         weight = 1 / (1 + ((self.orders / self.span) ** 2).sum(1))
@@ -84,7 +86,7 @@ class Kernel:
     def initial(cls, span: Array, channels: int) -> "Kernel":
         (warps, maps), terms = (len(modes.orders) for modes in modes_of(tuple(span))), len(LENGTHS)
         shapes = {"stretch": (3,), "length": (terms, 3), "shear": (3, 3), "warp": (warps, 3), "map": (maps,)}
-        shapes |= {"mix": (len(WIDTHS),), "amplitude": (channels, terms)}
+        shapes |= {"mix": (len(WIDTHS),), "memory": (1,), "amplitude": (channels, terms)}
         shapes |= {"own_mix": (channels, len(WIDTHS)), "floor": (channels,)}
         p = {name: np.zeros(shapes[name]) for name in PARAMETERS}
         return cls(span, p, np.ones((terms, maps)), np.ones(channels)).reblurred()
@@ -110,7 +112,8 @@ class Kernel:
     @cached_property
     def noise_weights(self) -> Array:
         """(channel, widths + 1), of the parts of `Pools`."""
-        mix, floor = np.exp(self.p["mix"] + self.p["own_mix"]) * PLAUSIBLE, 0.1 * np.exp(self.p["floor"])
+        mix = np.exp(self.p["mix"] + self.p["own_mix"]) * PLAUSIBLE * WIDTHS ** self.p["memory"]
+        floor = 0.1 * np.exp(self.p["floor"])
         return np.asarray(np.c_[mix, floor] * self.level[:, None])
 
     def modes(self, x: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """Learn the kernel: the most probable parameters, by L-BFGS on the marginal likelihood."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +10,10 @@ from scipy.linalg import lapack
 from smartair.blocks import Array, Index
 from smartair.compiled import kernel as compiled
 from smartair.field.smooth.covariance import gram_gradient
-from smartair.field.smooth.kernel import PARAMETERS, Kernel, observed_covariance
-from smartair.field.smooth.pools import Pools, Readings
+from smartair.field.smooth.kernel import LENGTHS, PARAMETERS, Kernel, observed_covariance
+from smartair.field.smooth.pools import WIDTHS, Pools, Readings
 
+FINEST = 0.05  # sizes: a shorter term could only mimic slow noise, as a few hops span as much
 GROUP = 200  # pools whose likelihood is taken jointly: the cost grows as its cube
 
 
@@ -52,6 +54,7 @@ def evidence(kernel: Kernel, pools: Pools, modes: tuple[Array, Array]) -> tuple[
         "warp": modes[0] @ moved,
         "map": (da.sum(0) @ modes[1].T * kernel.blur).sum(0),
         "mix": noise[:, :-1].sum(0),
+        "memory": noise[:, :-1].sum(0, keepdims=True) @ np.log(WIDTHS),
         "amplitude": da.sum(2),
         "own_mix": noise[:, :-1],
         "floor": noise[:, -1],
@@ -68,17 +71,16 @@ def _neighbourhoods(z: Array, rows: Index) -> list[Index]:
     return _neighbourhoods(z, ordered[:cut]) + _neighbourhoods(z, ordered[cut:])
 
 
-def learn(kernel: Kernel, pools: Pools, iterations: int) -> Kernel:
-    """The likelihood is taken as a product: over neighbourhoods for detail, and one thin cover of the whole."""
-    start, groups = (
-        kernel.reblurred(),
-        _neighbourhoods(pools.x * np.sqrt(kernel.share), np.arange(len(pools.x))),
-    )
+def learn(kernel: Kernel, pools: Pools, iterations: int, fixed: Container[str] = ()) -> Kernel:
+    """The likelihood is taken as a product of neighbourhoods, for detail, and a thin cover of the whole."""
+    start = kernel.reblurred()
+    groups = _neighbourhoods(pools.x * np.sqrt(kernel.share), np.arange(len(pools.x)))
     if len(groups) > 1:
         groups.append(np.concatenate(groups)[:: len(groups)])
     parts = [(part := pools.subset(np.sort(rows)), kernel.modes(part.x)) for rows in groups]
     sizes = [start.p[name].size for name in PARAMETERS]
     prior, stride = np.repeat(list(PARAMETERS.values()), sizes, 0).T
+    free = np.repeat([name not in fixed for name in PARAMETERS], sizes)
 
     def flat(parameters: dict[str, Array]) -> Array:
         return np.concatenate([parameters[name].ravel() for name in PARAMETERS])
@@ -90,11 +92,16 @@ def learn(kernel: Kernel, pools: Pools, iterations: int) -> Kernel:
     def loss(v: Array) -> tuple[float, Array]:
         trial, theta = kernel_at(v), v * stride
         values, gradients = zip(*(evidence(trial, *part) for part in parts), strict=True)
-        return sum(values) + theta @ theta / 2, (sum(map(flat, gradients)) * prior + theta) * stride
+        return sum(values) + theta @ theta / 2, (sum(map(flat, gradients)) * prior + theta) * stride * free
 
     options = {"maxiter": iterations, "maxfun": iterations + 10, "maxcor": 30}
     first = flat(start.p) / prior / stride
-    return kernel_at(optimize.minimize(loss, first, jac=True, method="L-BFGS-B", options=options).x)
+    least = {name: np.full(part.shape, -np.inf) for name, part in start.p.items()}
+    least["length"][:] = np.log(FINEST / LENGTHS)[:, None]
+    bounds = optimize.Bounds(flat(least) / prior / stride)
+    return kernel_at(
+        optimize.minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options=options).x
+    )
 
 
 def levelled(kernel: Kernel, readings: Readings) -> Kernel:

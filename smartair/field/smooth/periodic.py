@@ -46,11 +46,12 @@ class Periodic:
 def fit_periodic(
     averages: Averages, channels: Channels, hop: float, span: Array, earlier: Periodic | None, iterations: int
 ) -> Periodic | None:
-    known = averages[np.isfinite(averages.waves).all(1)]
+    rows = np.flatnonzero(np.isfinite(averages.waves).all(1))
+    known = averages[rows]
     if not known.waves.size or len(known) < FEWEST_AVERAGES or not channels.active:
         return None
     waves = (known.waves.reshape(len(known), 2, HARMONICS, -1) / channels.scale)[..., channels.live]
-    variance = channels.scaled_variance(averages.variance)[np.isfinite(averages.waves).all(1)]
+    variance = channels.scaled_variance(averages.variance)[rows]
     scale = np.sqrt(variance.mean(0))
     y = (waves / scale).swapaxes(1, 2).reshape(len(known), -1)
     variance = np.tile((variance / scale**2).mean(1, keepdims=True), HARMONICS)

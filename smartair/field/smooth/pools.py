@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from smartair.blocks import Array, Index, Mask
+from smartair.blocks import Array, Index
 from smartair.compiled import kernel
 
 WIDTHS = np.array([1.0, 2.0, 5.0, 12.0, 30.0])  # of the noise's triangular correlations, in hops
@@ -54,10 +54,10 @@ class Readings:
     hops: Array  # of samples behind each row
     floor: Array  # (channels,): the scale of the noise that is the same everywhere
 
-    def __getitem__(self, rows: Mask) -> "Readings":
-        return Readings(
-            self.x[rows], self.y[rows], self.variance[rows], self.clock[rows], self.hops[rows], self.floor
-        )
+    def __getitem__(self, rows: Index) -> "Readings":
+        columns = (self.x, self.y, self.variance, self.clock, self.hops)
+        x, y, variance, clock, hops = (column[rows] for column in columns)
+        return Readings(x, y, variance, clock, hops, self.floor)
 
     def labels(self, most: int) -> Index:
         """The pool of each row."""

@@ -30,8 +30,8 @@ class Visits(Block):
     def merged(self, most: int) -> "Visits":
         # The share is a fourth coordinate, so that merging keeps the edge of a hole.
         label = partition(np.c_[self.x, self.share], np.ones(len(self)), most)
-        mean = pooling(label, self.count)
-        return Visits(mean @ self.time, mean @ self.x, np.bincount(label, self.count), mean @ self.share)
+        mean, count = pooling(label, self.count), np.bincount(label, self.count).astype(float)
+        return Visits(mean @ self.time, mean @ self.x, count, mean @ self.share)
 
 
 @dataclass(frozen=True)
@@ -98,4 +98,5 @@ def _merged(averages: Averages) -> Averages:
         return np.asarray(mean @ np.nan_to_num(column) / np.where(known > 0, known, np.nan))
 
     merged = Averages(**{name: known_mean(column) for name, column in vars(averages).items()})
-    return replace(merged, time=np.full(len(merged), np.nan), seconds=np.bincount(label, averages.seconds))
+    seconds = np.bincount(label, averages.seconds).astype(float)
+    return replace(merged, time=np.full(len(merged), np.nan), seconds=seconds)

@@ -24,7 +24,7 @@ class Ticks(Block):
 def _accumulate(sums: Array, used: int, last: Array, length: float, rows: Array) -> tuple[int, int]:
     """Add rows of (time, x, y, z, ...) to sums of (stretch, count, time, x, y, z, ...) until these are full.
 
-    Returns how many ticks are in use, and how many rows were taken. `last` is the latest row's time and place.
+    Returns the number of ticks in use, and of rows taken. `last` is the latest row's time and place.
     """
     for i, row in enumerate(rows):
         jumped = (row[1] - last[1]) ** 2 + (row[2] - last[2]) ** 2 + (row[3] - last[3]) ** 2 > JUMP**2

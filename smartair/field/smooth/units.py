@@ -8,11 +8,11 @@ from smartair.blocks import VELOCITY, Array, Index, Mask
 from smartair.field.comtree.intake import limits
 from smartair.field.region import Region
 from smartair.field.smooth.averages import Averages
-from smartair.field.smooth.pools import Readings
+from smartair.field.smooth.pools import Readings, pooling
 from smartair.motion.space import FreeSpace
 
 NEGLIGIBLE_SIDE = 2e-3  # of the longest: a table's plane is seldom exactly flat
-TINY = 1e-10
+PATCH, TINY = 0.07, 1e-10  # the first in sizes
 
 
 @dataclass(frozen=True)
@@ -94,4 +94,7 @@ class Channels:
             y = np.c_[y, np.sqrt(self.scaled_variance(averages.burst)[:, lively].sum(1))]
             variance = np.c_[variance, variance[:, lively].sum(1)]
             floor = np.median(variance, 0)
+        # Where the probe is slow or comes back, its many estimates of the variance make one steadier one.
+        patch = np.unique(np.floor(averages.x / PATCH) @ [1, 1e5, 1e10], return_inverse=True)[1]
+        variance = (pooling(patch, averages.seconds) @ variance)[patch]
         return Readings(averages.x, y, variance, averages.time / hop, averages.seconds / hop, floor)
