@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smartair.blocks import Array
 from smartair.campaign.inputs import numbers
-from smartair.campaign.terrain import Array
 from smartair.errors import BadInput
 
 BANDS = 6

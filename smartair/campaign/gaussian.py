@@ -8,7 +8,7 @@ from scipy import linalg, optimize
 from scipy.linalg import lapack
 from scipy.spatial import distance
 
-from smartair.campaign.terrain import Array
+from smartair.blocks import Array
 
 JITTER = 1e-11  # raises a Gram matrix's diagonal, so that rounding cannot swamp a tiny noise
 

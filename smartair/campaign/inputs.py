@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from smartair.campaign.terrain import Array
+from smartair.blocks import Array
 from smartair.errors import BadInput
 
 MOST_INPUTS = 64

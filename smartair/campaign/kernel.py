@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from smartair.blocks import Array
 from smartair.campaign.features import Features
 from smartair.campaign.gaussian import most_probable, squared_gaps, stretch_gradient, surprise
-from smartair.campaign.terrain import Array
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import special
 
+from smartair.blocks import Array
 from smartair.campaign.inputs import Inputs
 from smartair.campaign.response import ProfileModel
-from smartair.campaign.terrain import Array
 
 SAMPLE, TARGETS = 1024, 192  # points of the space, and those of them at which the doubt is summed
 ROUNDS, PARENTS, CHILDREN = 2, 8, 8  # of the random search around the best candidates

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from smartair.campaign.terrain import Array
+from smartair.blocks import Array
 
 
 def in_blocks(thetas: Array) -> list[Array]:

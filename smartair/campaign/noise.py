@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg, special, stats
 
-from smartair.campaign.terrain import Array
+from smartair.blocks import Array
 
 QUIETEST = 1e-3  # the least noise variance of an entry, over the mean of all; a constant entry has none
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smartair.blocks import Array
 from smartair.campaign.gaussian import Process, most_probable, squared_gaps, stretch_gradient, surprise
 from smartair.campaign.model import Belief, Data
-from smartair.campaign.terrain import Array
 
 NODES = 128  # of the quadrature over each input
 

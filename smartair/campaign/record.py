@@ -1,7 +1,6 @@
 """What one probe measured at one place."""
 
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +20,6 @@ class Record:
     pressure: Series | None = None  # static
     times: Series | None = None  # may be uneven; they overrule the rate
     rate: float | None = None
-    start: datetime | None = None  # by the recording computer's clock, with no time zone
-    device_id: int | None = None
-    notes: tuple[str, ...] = ()  # what its reader assumed
 
     def __post_init__(self) -> None:
         if self.u.ndim != 1 or not self.u.size:

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg
 
+from smartair.blocks import Array
 from smartair.campaign.features import Features
 from smartair.campaign.gaussian import Process
 from smartair.campaign.kernel import SumKernel, noise_kinds
 from smartair.campaign.model import Belief, Data
 from smartair.campaign.noise import mean_length, noise_covariance, regular_part
-from smartair.campaign.terrain import Array
 
 MOST_SHAPES = 8
 FAINTEST = 0.1  # the least variance of a shape that is modelled, over its noise variance

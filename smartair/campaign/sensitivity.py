@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smartair.blocks import Array
 from smartair.campaign.inputs import Inputs, sobol
 from smartair.campaign.model import Model, in_blocks
-from smartair.campaign.terrain import Array
 
 SAMPLES = 8192
 DRAWS, DRAW_SAMPLES, ANCHORS = 100, 256, 192

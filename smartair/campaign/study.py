@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 from threadpoolctl import ThreadpoolController
 
+from smartair.blocks import Array
 from smartair.campaign import noise
 from smartair.campaign.features import Features
 from smartair.campaign.inputs import Inputs, Ranges, numbers, sobol
@@ -20,7 +21,6 @@ from smartair.campaign.model import Data, in_blocks
 from smartair.campaign.paper import LEARNING_FUNCTIONS, DistanceKernel, DistanceModel
 from smartair.campaign.response import ProfileModel, Tuning
 from smartair.campaign.sensitivity import Sensitivity, sobol_indices
-from smartair.campaign.terrain import Array
 from smartair.errors import BadInput, Refused
 
 LEARNERS = ("profile", *LEARNING_FUNCTIONS, "space-filling")
@@ -149,6 +149,10 @@ class Study:
         interval = distance[:, None] + 1.96 * np.outer(np.hypot(error, scatter), [-1, 1])
         distance, error, interval = (self.threshold * each.clip(0) for each in (distance, error, interval))
         return Prediction(points, special.ndtr(margin), distance, error, interval, profile)
+
+    def equivalent_share(self) -> float:
+        """The equivalence region's expected share of the inputs' space."""
+        return float(self.probability(self._pool).mean())
 
     def misclassified_share(self) -> float:
         """The expected volume on the wrong side of the boundary, over the equivalence region's volume.

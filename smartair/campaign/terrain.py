@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from smartair.blocks import Array
 from smartair.errors import BadInput
 
-Array = NDArray[np.float64]
 Parameter = float | tuple[float, float]  # fixed, or free between two bounds
 
 ROUNDING = 1e-12

@@ -43,7 +43,7 @@ def amend(
             for text in add or ()
         ],
         "ranges": {
-            key: [_number("--range", end) for end in value.split(":")]
+            key: _range(value)
             for key, value in (_pairs("--range", ",".join(ranges)) if ranges else {}).items()
         },
         "learner": learner,
@@ -64,6 +64,12 @@ def _pairs(option: str, text: str) -> dict[str, str]:
             raise BadInput(f"{option}: {cause}")
         pairs[key] = value
     return pairs
+
+
+def _range(text: str) -> list[float]:
+    if text.count(":") != 1:
+        raise BadInput(f"--range: {text!r} should be LOW:HIGH, such as 0:30")
+    return [_number("--range", end) for end in text.split(":")]
 
 
 def _number(option: str, text: str) -> float:

@@ -11,7 +11,7 @@ from smartair.daemon.campaign_traverse import Traverse
 from smartair.daemon.experiment import Experimenter
 from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
-from smartair.errors import Refused
+from smartair.errors import BadInput, Refused
 from smartair.files.atomic import writing
 from smartair.files.campaign_reuse import reused
 from smartair.files.campaigns import TABLE_FILE, CampaignRun, Experiment, Pause, Purpose
@@ -42,7 +42,10 @@ class CampaignWork:
         check_fan_speed(rig.settings, campaign.job.fan_speed_rpm)
         if rig.settings.mover:
             Traverse(campaign, rig)
-        return _seconds_left(CampaignRun(document, rig.settings, reused(campaign, document, data)))
+        if campaign.job.study.goal == "sensitivity" and not campaign.inputs:
+            raise BadInput("study.goal: sensitivity needs a terrain with an input, given as [low, high]")
+        experiments, _ = reused(campaign, document, data)
+        return experiments_left(CampaignRun(document, rig.settings, experiments)) * _seconds_each(campaign)
 
     async def amend(self, changes: dict[str, Any], by: str) -> dict[str, Any]:
         """It applies from the next experiment that is chosen."""
@@ -58,7 +61,8 @@ class CampaignWork:
     async def proceed(self) -> str:
         run, station, self._finishing = self._run, self._station, False
         run.step = "reading the record"
-        await run.stored(self._take_in_reused)
+        for note in await run.stored(self._take_in_reused):
+            station.log("reused", "warning", reason=note)
         campaign = await self._read()
         await run.ready()
         if station.motion:
@@ -83,13 +87,15 @@ class CampaignWork:
         run.progress |= {"share_done": 1.0, "seconds_left": 0.0}
         return step.reason
 
-    def _take_in_reused(self, store: Store) -> None:
-        """Once, so that the run then stands on its own."""
-        if not store.entries("experiment"):
-            experiments = reused(self._blank, self._document, store.folder.parent)
-            with store.together():
-                for experiment in experiments:
-                    store.add("experiment", experiment.entry())
+    def _take_in_reused(self, store: Store) -> list[str]:
+        """Once, so that the run then stands on its own. Gives what was assumed of the tables."""
+        if store.entries("experiment"):
+            return []
+        experiments, notes = reused(self._blank, self._document, store.folder.parent)
+        with store.together():
+            for experiment in experiments:
+                store.add("experiment", experiment.entry())
+        return notes
 
     async def _choose(self) -> Experiment | Pause | Finished:
         self._run.step = "choosing the next experiment"
@@ -145,10 +151,6 @@ def _progress(campaign: CampaignRun) -> dict[str, Any]:
         "failed": sum(bool(each.fault) for each in campaign.experiments),
         "threshold": campaign.threshold,
     }
-
-
-def _seconds_left(campaign: CampaignRun) -> float:
-    return experiments_left(campaign) * _seconds_each(campaign)
 
 
 def _seconds_each(campaign: CampaignRun) -> float:

@@ -140,6 +140,10 @@ def _towards_the_goal(campaign: CampaignRun) -> Experiment | Finished:
         experiment = _experiment(campaign, Purpose.VALIDATION, points.thetas[len(done)].tolist())
         experiment.prediction, experiment.misclassified_share = _forecast(points, len(done)), known
         return experiment
+    if known is not None:  # a region that is empty, or too small to see, also has a small share
+        reason += f" About {100 * study.equivalent_share():.1f} % of the terrains are equivalent."
+    if settings.goal == "sensitivity" and study.experiments < study.initial:
+        reason += f" There are no Sobol' indices, which need {study.initial} experiments."
     if done:
         right = sum(bool(each.as_predicted) for each in done)
         reason += f" {right} of {len(done)} validation experiments fell in their predicted 95 % intervals."

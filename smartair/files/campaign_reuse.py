@@ -1,41 +1,55 @@
 """Benchmark repeats and experiments that were measured before: in an earlier run, or listed in a table."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from smartair.blocks import Array
 from smartair.errors import BadInput, NotFound
 from smartair.files.campaign_terrain import UNITS, name_and_unit, scale_of
 from smartair.files.campaigns import CampaignRun, Experiment, Purpose
 from smartair.files.store import Store, run_folder
-from smartair.files.tables import Floats, Table, parse_table, to_csv
+from smartair.files.tables import Table, parse_table, to_csv
 from smartair.rig.campaign_job import MOST_EXPERIMENTS, Reuse
 from smartair.settings import Document
 
-INTENSITY = re.compile(r"(?:iu?|ti|(?:turbulence[ _])?intensity)[ _]*(\d+(?:[.,]\d+)?)[ _]*mm", re.IGNORECASE)
+INTENSITY = re.compile(
+    r"(?:i_?u?|ti|(?:turbulence[ _])?intensity)[ _,]*(?:(?:at|@|z ?=?)[ _]*)?(\d+(?:[.,]\d+)?)[ _]*mm",
+    re.IGNORECASE,
+)
+OTHER_NAMES = {
+    "fan_speed_rpm": ("fan speed", "fan rpm", "rpm"),
+    "record_s": ("record length", "record time"),
+    "mean_mm": ("mean height",),
+}
 FARTHEST = 100  # widths of an input's range, beyond which a value is taken for a slip of units
 ONLY_BENCHMARK = 'to reuse only the benchmark, set take = "benchmark"'
 
 
-def reused(campaign: CampaignRun, job: Document, data: Path) -> list[Experiment]:
-    """All that the job's [[reuse]] tables name, each experiment once."""
-    found: dict[bytes, Experiment] = {}
+def reused(campaign: CampaignRun, job: Document, data: Path) -> tuple[list[Experiment], list[str]]:
+    """All that the job's [[reuse]] tables name, each experiment once, and notes of what was assumed."""
+    found: dict[tuple[bytes, int], Experiment] = {}
+    notes: list[str] = []
     for index, reuse in enumerate(campaign.job.reuse, 1):
         try:
             table = (
                 parse_table(job.files[reuse.table], reuse.table) if reuse.table else _run_table(reuse, data)
             )
+            seen: Counter[bytes] = Counter()  # in one table, rounding can make two experiments alike
             for experiment in _Source(table, reuse, campaign).experiments():
                 measured = np.round(experiment.intensity or [], 12).tobytes()
-                found.setdefault(measured, replace(experiment, number=len(found) + 1))
+                seen[measured] += 1
+                found.setdefault((measured, seen[measured]), replace(experiment, number=len(found) + 1))
+            notes += (f"{table.source}: {note}" for note in table.notes)
         except (BadInput, NotFound) as error:
             raise BadInput(f"reuse[{index}]: {error}") from None
     if len(found) > MOST_EXPERIMENTS:
         raise BadInput(f"reuse: {len(found)} experiments are more than the limit of {MOST_EXPERIMENTS}")
-    return list(found.values())
+    return list(found.values()), notes
 
 
 def _run_table(reuse: Reuse, data: Path) -> Table:
@@ -63,7 +77,7 @@ class _Source:
             raise BadInput(f"{table.source} has nothing to take")
         self._require_conditions(rows)
         self._require_values(repeats, terrains.parameters(None), "the benchmark's ")
-        thetas, intensities = self._thetas(others), self._intensities(rows)
+        intensities, thetas = self._intensities(rows), self._thetas(others)
         reynolds = self._numbers("roughness_reynolds")
         return [
             Experiment(
@@ -118,7 +132,8 @@ class _Source:
                 ]
             if wrong:
                 row, found = wrong[0]
-                raise self._wrong(row, f"{whose}{key} is {found:.40} there, and {value} here{hint}")
+                here = value if isinstance(value, str) else f"{value:g}"
+                raise self._wrong(row, f"{whose}{key} is {found:.40} there, and {here} here{hint}")
 
     def _thetas(self, rows: list[int]) -> dict[int, list[float]]:
         """Only experiments on the job's own terrains: none enters by dropping a coordinate."""
@@ -130,7 +145,10 @@ class _Source:
         modes = (f"mode_{number}" for number in range(1, terrains.grid.rows + 1))
         absent = {mode: 0 for mode in modes if mode not in terrains.family.names}
         self._require_values(rows, terrains.fixed | absent, hint=hint)
-        columns: list[Floats] = []
+        for key, value in terrains.fixed.items():
+            if (self._words(key) if isinstance(value, str) else self._numbers(key)) is None:
+                self._table.note(f"{key} has no column, and is taken as the job's, {value}")
+        columns: list[Array] = []
         for each in terrains.inputs:
             values = self._numbers(each.key)
             if values is None and each.normal and columns:  # measured with fewer modes
@@ -143,16 +161,22 @@ class _Source:
                     cause = "missing" if np.isnan(values[row]) else f"{values[row]:g}; is its unit right?"
                     raise self._wrong(row, f"{each.key} is {cause}")
             columns.append(values * each.scale)
-        return dict(zip(rows, np.column_stack(columns)[rows].tolist(), strict=True))
+        thetas = dict(zip(rows, np.column_stack(columns)[rows].tolist(), strict=True))
+        for row, theta in thetas.items():
+            # Only random terrain is ever clipped, so no other that leaves the travel can have been measured.
+            if not terrains.inputs[0].normal and terrains.terrain(theta).clipped:
+                given = terrains.parameters(theta)
+                values_there = ", ".join(f"{each.key} = {given[each.key]:g}" for each in terrains.inputs)
+                raise self._wrong(row, f"{values_there} leaves the elements' travel; are the units right?")
+        return thetas
 
     def _intensities(self, rows: list[int]) -> list[list[float]]:
         table, levels = self._table, self._campaign.job.profile.levels_mm
         named = ((INTENSITY.fullmatch(name), index) for index, name in enumerate(table.names))
         columns = sorted((float(found[1].replace(",", ".")), index) for found, index in named if found)
         if not columns:
-            raise BadInput(
-                f"{table.source} has no intensities, such as iu_{levels[0]:g}mm; {table.listing()}"
-            )
+            listing = table.listing() if table.has_header else "it has no line of names"
+            raise BadInput(f"{table.source} has no intensities, such as iu_{levels[0]:g}mm; {listing}")
         heights = [height for height, _ in columns]
         if len(heights) != len(levels) or not np.allclose(heights, levels, rtol=1e-5):
             there, here = (", ".join(f"{height:g}" for height in each) for each in (heights, levels))
@@ -169,10 +193,11 @@ class _Source:
                     raise self._wrong(row, f"the intensity at {height:g} mm is {cause}")
         return list(values[rows].tolist())
 
-    def _numbers(self, key: str) -> Floats | None:
+    def _numbers(self, key: str) -> Array | None:
         """The column for a key of the job file, in that key's unit."""
         name, unit = name_and_unit(key)
-        values = self._table.optional((name, key), UNITS[unit][0] if unit else None, missing=True)
+        names = name, key, *OTHER_NAMES.get(key, ())
+        values = self._table.optional(names, UNITS[unit][0] if unit else None, missing=True)
         return None if values is None else values / scale_of(key)
 
     def _words(self, name: str) -> list[str] | None:

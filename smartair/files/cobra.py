@@ -7,7 +7,6 @@ if flagged, reference pressure. Only format 3 has been tried on files from a rea
 import math
 import struct
 from dataclasses import dataclass
-from datetime import datetime
 
 import numpy as np
 
@@ -32,12 +31,10 @@ class Unfinished(BadInput):
 @dataclass(frozen=True)
 class Header:
     size: int
-    device_id: int
     samples: int
     block: int
     channels: int
     rate: float
-    start: datetime | None
 
 
 def read_header(data: bytes, file_size: int, name: str) -> Header:
@@ -53,7 +50,7 @@ def read_header(data: bytes, file_size: int, name: str) -> Header:
     fields = layout.unpack_from(data)
     if version == 3 and fields[3] != _VELOCITY:
         raise BadInput(f"{name} holds data of type {fields[3]}, not velocities")
-    device_id, samples, block, rate = (fields[2], *fields[12:15]) if version == 3 else fields[1:5]
+    samples, block, rate = fields[12:15] if version == 3 else fields[2:5]
     if samples < 0 or block <= 0 or not 1e-6 <= rate <= 1e9:
         raise BadInput(f"{name} has a damaged header: {samples} samples in blocks of {block} at {rate:g} Hz")
     channels = 5 if fields[-1] else 4
@@ -64,9 +61,7 @@ def read_header(data: bytes, file_size: int, name: str) -> Header:
         raise Unfinished(f"{name} is cut short: {file_size} bytes of {expected}")
     if file_size > expected:
         raise BadInput(f"{name} has {file_size} bytes, but its header accounts for {expected}")
-    return Header(
-        layout.size, device_id, samples, block, channels, rate, _start(fields) if version == 3 else None
-    )
+    return Header(layout.size, samples, block, channels, rate)
 
 
 def decode(data: bytes, name: str) -> Record:
@@ -77,7 +72,7 @@ def decode(data: bytes, name: str) -> Record:
     channels = np.hstack([blocks.reshape(header.channels, -1), values[whole:].reshape(header.channels, -1)])
     channels[:3, ~(channels[0] > 0)] = 0  # the probe cannot see flow from behind: a dropout
     u, v, w, pressure = channels[:4]
-    return Record(u, v, w, pressure, rate=header.rate, start=header.start, device_id=header.device_id)
+    return Record(u, v, w, pressure, rate=header.rate)
 
 
 def encode(record: Record) -> bytes:
@@ -88,27 +83,7 @@ def encode(record: Record) -> bytes:
     channels = np.array(series, dtype="<f4")
     channels[:, ~record.valid] = 0
     block = next(size for size in range(1024, 0, -1) if len(record) % size == 0)
-    stamp = (0,) * 8
-    if at := record.start:
-        stamp = (
-            at.year,
-            at.month,
-            at.isoweekday() % 7,
-            at.day,
-            at.hour,
-            at.minute,
-            at.second,
-            at.microsecond // 1000,
-        )
-    identity = 3, _FOUR_HOLE_COBRA, record.device_id or 0, _VELOCITY
+    identity, undated = (3, _FOUR_HOLE_COBRA, 0, _VELOCITY), (0,) * 8
     standard_air = 101325.0, 15.0
-    header = _HEADERS[3].pack(*identity, *stamp, len(record), block, record.rate, *standard_air, False)
+    header = _HEADERS[3].pack(*identity, *undated, len(record), block, record.rate, *standard_air, False)
     return header + channels.reshape(4, -1, block).transpose(1, 0, 2).tobytes()
-
-
-def _start(fields: tuple[int, ...]) -> datetime | None:
-    year, month, _weekday, day, hour, minute, second, millisecond = fields[4:12]
-    try:
-        return datetime(year, month, day, hour, minute, second, 1000 * millisecond)
-    except ValueError:
-        return None

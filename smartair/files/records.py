@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from smartair.blocks import Array
 from smartair.campaign.record import Record, Series
 from smartair.errors import BadInput
 from smartair.files import cobra
-from smartair.files.tables import Floats, Table, parse_table, read_bytes
-from smartair.files.units import Kind
+from smartair.files.tables import Table, parse_table, read_bytes
+from smartair.files.units import Kind, kind_of
 
 
 def _component(letter: str, axis: str) -> tuple[str, ...]:
@@ -38,7 +39,7 @@ COLUMNS: dict[str, tuple[tuple[str, ...], Kind]] = {
 ROLES = "t", *COLUMNS
 
 # What loggers write, with either sign, when they have no reading; and anything from OVERFLOW up.
-FILL_VALUES = 999, 999.9, 999.99, 9999, 9999.9
+FILL_VALUES = 999, 999.9, 999.99, 9999, 9999.9, 32767, 32768, 65535
 OVERFLOW = 99999
 
 
@@ -91,7 +92,7 @@ def series_in(table: Table, columns: Mapping[str, str]) -> dict[str, Series]:
     known = any(table.find(*usual) is not None for usual in (*COLUMNS.values(), (TIME, "time")))
     if "u" not in columns and (not table.has_header or (len(table.names) == 1 and not known)):
         columns = _by_position(table, columns)
-    found = {role: table.optional(*usual, columns.get(role), missing=True) for role, usual in COLUMNS.items()}
+    found = {role: _channel(table, role, columns.get(role)) for role in COLUMNS}
     found["t"] = times_in(table, columns)
     series: dict[str, Series] = {role: values for role, values in found.items() if values is not None}
     if "u" not in series:
@@ -103,7 +104,17 @@ def series_in(table: Table, columns: Mapping[str, str]) -> dict[str, Series]:
     return series
 
 
-def times_in(table: Table, columns: Mapping[str, str]) -> Floats | None:
+def _channel(table: Table, role: str, named: str | None) -> Array | None:
+    """Only u is needed, so a namesake of another channel, such as V [V], must not stop the reading."""
+    usual, kind = COLUMNS[role]
+    index = None if named or role == "u" else table.find(usual, kind)
+    if index is not None and (unit := table.unit(index, kind)) and kind_of(unit) != kind:
+        table.note(f"{table.label(index)} is ignored, since '{unit}' is not a unit of {kind}")
+        return None
+    return table.optional(usual, kind, named, missing=True)
+
+
+def times_in(table: Table, columns: Mapping[str, str]) -> Array | None:
     index = None if "t" in columns else table.find(TIME, "time")
     if index is not None and table.names[index] == "T" and not table.unit(index, "time"):
         steps = np.diff(table.values(index, None, missing=True))
@@ -113,17 +124,24 @@ def times_in(table: Table, columns: Mapping[str, str]) -> Floats | None:
 
 
 def record_of(series: dict[str, Series], rate: float | None, table: Table) -> Record:
-    if "t" in series:
-        if rate is not None:
-            table.note("the file's own times are used, and not the given rate")
-        if (np.diff(series["t"]) < 0).any():
-            table.note("the rows were sorted by time")
-            order = np.argsort(series["t"], kind="stable")
-            series = {role: values[order] for role, values in series.items()}
+    if "t" in series and (np.diff(series["t"]) < 0).any():
+        table.note("the rows were sorted by time")
+        order = np.argsort(series["t"], kind="stable")
+        series = {role: values[order] for role, values in series.items()}
     v, w, pressure, times = map(series.get, "vwpt")
-    return Record(
-        series["u"], v, w, pressure, times, rate if times is None else None, notes=tuple(table.notes)
-    )
+    if times is not None and 2 * np.count_nonzero(np.diff(times)) < times.size - 1:
+        table.note("most rows share their time with the next, so the samples are taken as evenly spaced")
+        rate, times = rate or _rate_between_ticks(times), None
+    if times is not None and rate is not None:
+        table.note("the file's own times are used, and not the given rate")
+        rate = None
+    return Record(series["u"], v, w, pressure, times, rate)
+
+
+def _rate_between_ticks(times: Series) -> float | None:
+    """Of samples whose times were rounded, to whole seconds for example."""
+    ticks = np.flatnonzero(np.diff(times)) + 1
+    return float(np.ptp(ticks) / np.ptp(times[ticks])) if ticks.size > 1 else None
 
 
 def _by_position(table: Table, given: Mapping[str, str]) -> dict[str, str]:

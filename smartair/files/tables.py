@@ -19,14 +19,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from smartair.blocks import Array
 from smartair.errors import BadInput
 from smartair.files.layout import MISSING, SPACES, Layout, find_layout, split
 from smartair.files.units import Kind, kind_of, scale_and_offset, units_of
 
 MAX_BYTES = 250_000_000
+DAY = 86_400  # s
 LARGEST = 1e100  # so that squares and sums stay finite
-
-Floats = NDArray[np.float64]
 
 _BRACKETED_UNIT = re.compile(r"(.*?)[\s/]*+[(\[]([^()\[\]]*)[)\]]")
 _UNIT_MARK = re.compile(r"(?:\s+in\s+|[\s_/,]+)")
@@ -66,7 +66,7 @@ class Table:
 
     def column(
         self, usual: Sequence[str], kind: Kind | None, named: str | None = None, *, missing: bool = False
-    ) -> Floats:
+    ) -> Array:
         """As `optional`, for a column that must be there."""
         values = self.optional(usual, kind, named, missing=missing)
         if values is None:
@@ -75,7 +75,7 @@ class Table:
 
     def optional(
         self, usual: Sequence[str], kind: Kind | None, named: str | None = None, *, missing: bool = False
-    ) -> Floats | None:
+    ) -> Array | None:
         """In SI, the column that the user `named` (see `choose`), or else the first with a usual name."""
         if named is not None:
             index, unit = self.choose(named, kind)
@@ -117,7 +117,7 @@ class Table:
         """The unit that the file states for a column, or blank."""
         return self._stem_and_unit(index, kind)[1]
 
-    def values(self, index: int, kind: Kind | None, unit: str = "", *, missing: bool = False) -> Floats:
+    def values(self, index: int, kind: Kind | None, unit: str = "", *, missing: bool = False) -> Array:
         """A column in SI, or as written if `kind` is None. `unit` overrules the file's.
 
         Blank and NaN cells are refused unless `missing` allows them.
@@ -139,7 +139,7 @@ class Table:
         scale, offset = scale_and_offset(unit)
         return values * scale + offset
 
-    def grid(self) -> Floats:
+    def grid(self) -> Array:
         """Every cell as written, (rows, columns)."""
         return np.column_stack([self.values(index, None) for index in range(len(self.names))])
 
@@ -186,7 +186,7 @@ class Table:
             return f"it has no header, so choose columns by number, from 1 to {len(self.names)}"
         return "it has " + ", ".join(name[:40] for name in self.headings[:60] if name)
 
-    def _numbers(self, index: int, missing: bool) -> Floats:
+    def _numbers(self, index: int, missing: bool) -> Array:
         cells = self._frame[index]
         blank = cells.isna().to_numpy()
         if cells.dtype.kind not in "fiu":
@@ -195,23 +195,19 @@ class Table:
             if self._layout.decimal == ",":
                 cells = cells.str.translate(str.maketrans(",.", ".,"))
             cells = pd.to_numeric(cells, errors="coerce")
-        values: Floats = cells.to_numpy(dtype=float, copy=True)
+        values: Array = cells.to_numpy(dtype=float, copy=True)
         commas = " (this table has decimal commas)" if self._layout.decimal == "," else ""
         self._refuse(~(np.abs(values) < LARGEST) & ~(blank & missing), index, f"a number{commas}")
         return values
 
-    def _clock_times(self, index: int) -> Floats:
+    def _clock_times(self, index: int) -> Array:
         """Seconds from the first row."""
-        cells = (
-            self._text[index]
-            .str.strip()
-            .str.replace(",", ".")
-            .str.replace(r"^(?=\d\d?:)", "2000-01-01 ", regex=True)
-        )
-        times = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
+        cells = self._text[index].str.strip().str.replace(",", ".")
+        dated = cells.str.replace(r"^(?=\d\d?:)", "2000-01-01 ", regex=True)
+        times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
         self._refuse(times.isna().to_numpy(), index, "a time such as 2024-03-01 14:05:09.25 or 14:05:09.25")
-        seconds: Floats = (times - times.iloc[0]).dt.total_seconds().to_numpy(copy=True)
-        return seconds
+        seconds: Array = (times - times.iloc[0]).dt.total_seconds().to_numpy(copy=True)
+        return seconds if dated.equals(cells) else np.unwrap(seconds, period=DAY)  # past midnight
 
     def _refuse(self, bad: NDArray[np.bool_], index: int, expected: str) -> None:
         if bad.any():

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from smartair.campaign.terrain import PAPER_GRID, Array
+from smartair.blocks import Array
+from smartair.campaign.terrain import PAPER_GRID
 
 KARMAN = 0.4
 DEPTH = 1.5  # of the boundary layer, m

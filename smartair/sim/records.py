@@ -47,7 +47,7 @@ def record_file(
     u[tunnel.random.random(count) < recording.dropout_share] = np.nan
     w = VERTICAL * (SHEAR * along + np.sqrt(1 - SHEAR**2) * up)
     static = DENSITY * mean * intensity * (pressure - VERTICAL**2 * mean * intensity)
-    record = Record(u, LATERAL * across, w, static, rate=recording.rate_hz, device_id=wanted.probe + 1)
+    record = Record(u, LATERAL * across, w, static, rate=recording.rate_hz)
     name = wanted.pattern.replace("*", "_").replace("?", ascii_uppercase[wanted.probe % 26])
     return name, encode_th(record)
 

@@ -26,7 +26,8 @@ def test_the_options_reach_the_campaign(lab, capsys):
     [
         ({"add": ["mean_mm=80,5"]}, "decimal point"),
         ({"add": ["mean_mm=80,mean_mm=70"]}, "given twice"),
-        ({"ranges": ["mean_mm=60-100"]}, "not a number"),
+        ({"ranges": ["mean_mm=60-100"]}, "should be LOW:HIGH"),
+        ({"ranges": ["mean_mm=60:x"]}, "not a number"),
     ],
 )
 def test_a_wrong_option_is_refused_before_it_is_sent(options, cause, tmp_path):

@@ -61,6 +61,20 @@ def test_it_stops_when_the_region_is_known_and_then_validates_what_it_predicted(
         assert each.prediction.distance == pytest.approx(before.predict([each.theta]).distance[0])
 
 
+def test_the_last_message_says_when_no_terrain_is_equivalent():
+    bench = Bench(
+        terrain={"family": "uniform", "height_mm": [140, 160]},
+        benchmark={"repeats": 25},
+        study={"budget": 20},
+    )
+    assert "About 0.0 % of the terrains are equivalent" in bench.go().reason
+
+
+def test_the_last_message_says_why_there_are_no_indices():
+    bench = Bench(study={"goal": "sensitivity", "budget": 1})
+    assert "no Sobol' indices, which need 2 experiments" in bench.go().reason
+
+
 def test_a_larger_budget_during_validation_learns_on_and_validates_afresh():
     bench = Bench(study={"validations": 2})
     bench.go()
@@ -119,6 +133,11 @@ def test_the_example_jobs_suit_the_simulated_rig(path, tmp_path):
         ({"terrain": {"family": "wavy"}}, {}, "'triangle'"),
         ({"terrain": {"family": "random", "modes": 63}}, {}, "terrain: modes"),
         ({"terrain": {"family": "table", "heights_mm": "/etc/hostname"}}, {}, "was not sent with the job"),
+        (
+            {"terrain": {"family": "uniform", "height_mm": 70}, "study": {"goal": "sensitivity"}},
+            {},
+            "an input",
+        ),
         ({"benchmark": {"height_mm": 200}}, {}, "benchmark.height_mm"),
         ({"benchmark": {"repeats": 2}}, {}, "benchmark.repeats"),
         ({"profile": {"heights_mm": [200, 180]}}, {}, "must rise"),

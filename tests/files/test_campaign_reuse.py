@@ -35,6 +35,10 @@ def exported(thetas=((0.07, 0.02),), **changes):
 
 
 def take(table, *entries, **changes):
+    return take_with_notes(table, *entries, **changes)[0]
+
+
+def take_with_notes(table, *entries, **changes):
     reuse = [{"table": "old.csv"} | entry for entry in entries or [{}]]
     job = Document("job.toml", campaign_text(reuse=reuse, **changes), {"old.csv": table.encode()})
     return reused(CampaignRun(job, RIG), job, EXAMPLES)
@@ -46,6 +50,10 @@ def test_a_campaigns_own_table_gives_its_sound_experiments_once():
     assert [each.number for each in found] == [1, 2, 3, 4, 5]
     assert found[-1].theta == pytest.approx([0.07, 0.02])
     assert (found[-1].roughness_reynolds, found[-1].source) == (2.0, "old.csv")
+
+
+def test_repeats_that_were_rounded_to_the_same_values_all_count():
+    assert len(take("iu_180mm,iu_340mm,iu_500mm\n" + "0.24,0.19,0.16\n" * 3, REPEATS, REPEATS)) == 3
 
 
 def test_experiments_enter_a_larger_space():
@@ -105,6 +113,10 @@ def test_a_typed_table_is_read_with_its_units():
         ("iu_180mm,iu_340mm,iu_500mm\n0.2,,0.1\n", REPEATS, "at 340 mm is missing"),
         ("a,b,c\n0.2,0.2,0.1\n", REPEATS, "no intensities, such as iu_180mm"),
         ("mean,amplitude,iu_180mm,iu_340mm,iu_500mm\n80,10,0.2,0.2,0.1\n", CONDITIONS, "is its unit right"),
+        ("mean_mm,amplitude,iu_180mm,iu_340mm,iu_500mm\n80,1,0.2,0.2,0.1\n", CONDITIONS, "elements' travel"),
+        ("Fan speed [rpm],iu_180mm,iu_340mm,iu_500mm\n700,0.2,0.2,0.1\n", REPEATS, "is 700 there, and 600"),
+        ("Record length (s),iu_180mm,iu_340mm,iu_500mm\n5,0.2,0.2,0.1\n", REPEATS, "record_s is 5 there"),
+        ("mean_mm,amplitude_mm,180,340,500\n80,10,0.2,0.2,0.1\n", CONDITIONS, "no intensities, such as"),
         ("M,A,iu_180mm,iu_340mm,iu_500mm\n80,10,0.2,0.2,0.1\n", CONDITIONS, "no column for mean_mm"),
         ("mean_mm,iu_180mm,iu_340mm,iu_500mm\n80,0.2,0.2,0.1\n", CONDITIONS, "no column for amplitude_mm"),
     ],
@@ -112,3 +124,17 @@ def test_a_typed_table_is_read_with_its_units():
 def test_a_wrong_table_is_refused_with_its_cause(table, stated, cause):
     with pytest.raises(BadInput, match=cause):
         take(table, stated)
+
+
+def test_what_is_assumed_of_a_table_is_noted():
+    table = (
+        "Mean height [mm],amplitude,phase_deg,Iu z=180 mm,Iu @ 340mm,I_u at 500 mm\n75,0.012,0,0.2,0.2,0.1\n"
+    )
+    (found,), notes = take_with_notes(table, CONDITIONS)
+    assert found.theta == pytest.approx([0.075, 0.012])
+    assert notes == [
+        "old.csv: family has no column, and is taken as the job's, sine",
+        "old.csv: wavenumber has no column, and is taken as the job's, 3",
+        "old.csv: column 'amplitude' has no unit, and is taken as m",
+    ]
+    assert take_with_notes(exported())[1] == []

@@ -1,6 +1,5 @@
 import contextlib
 import struct
-from datetime import datetime
 
 import numpy as np
 import pytest
@@ -11,12 +10,10 @@ from smartair.campaign.record import Record
 from smartair.errors import BadInput
 from smartair.files.records import encode_th, is_complete, parse_record, read_record
 
-START = datetime(2024, 3, 1, 14, 5, 9, 250000)
-
 
 def record_of_length(samples):
     u, v, w, pressure = np.random.default_rng(samples).uniform(1, 9, (4, samples)).astype(np.float32)
-    return Record(u, v, w, pressure, rate=1250.0, start=START, device_id=113)
+    return Record(u, v, w, pressure, rate=1250.0)
 
 
 def noisy_rows(*columns):
@@ -27,7 +24,7 @@ def noisy_rows(*columns):
 def test_a_th_file_round_trips(samples):
     record = record_of_length(samples)
     read = parse_record(encode_th(record), "a.thB")
-    for name in ("u", "v", "w", "pressure", "rate", "start", "device_id"):
+    for name in ("u", "v", "w", "pressure", "rate"):
         np.testing.assert_array_equal(getattr(read, name), getattr(record, name))
 
 
@@ -42,7 +39,7 @@ def test_a_th_file_round_trips(samples):
 def test_older_formats_with_reference_pressure(header):
     record = parse_record(header + np.arange(1, 21, dtype="<f4").tobytes(), "a.THA")
     assert (record.u.tolist(), record.pressure.tolist()) == ([1, 2, 11, 12], [7, 8, 17, 18])
-    assert (record.rate, record.device_id, record.start) == (600, 7, None)
+    assert record.rate == 600
 
 
 def test_flow_from_behind_is_a_dropout_for_a_cobra_but_not_in_a_table():
@@ -82,7 +79,6 @@ def test_columns_by_name_and_rows_in_any_order():
     record = parse_record(b"Ps [kPa],W,Time (ms),U\n1,0.5,4,9\n2,0.25,1,8\n", "a.csv", rate=5.0)
     assert (record.times.tolist(), record.u.tolist()) == ([0.001, 0.004], [8, 9])
     assert (record.pressure.tolist(), record.v, record.rate) == ([2000, 1000], None, None)
-    assert "the rows were sorted by time" in record.notes
 
 
 def test_a_sonic_anemometers_temperature_is_not_time():
@@ -105,5 +101,20 @@ def test_a_real_cobra_file(shared):
     assert record.u[:2] == pytest.approx([11.055486, 10.62447])
     means = [series.mean() for series in (record.u, record.v, record.w, record.pressure)]
     assert means == pytest.approx([9.7954, -0.1471, 0.3292, 37.285], abs=1e-3)
-    assert (record.rate, record.device_id) == (1250, 113)
-    assert record.start == datetime(2019, 8, 1, 16, 9, 50, 509000)
+    assert record.rate == 1250
+
+
+@pytest.mark.parametrize(("given", "rate"), [(None, 200), (250, 250)])
+def test_times_that_are_too_coarse_give_evenly_spaced_samples(given, rate):
+    seconds = np.floor(0.4 + np.arange(1000) / 200)
+    record = parse_record(b"t u\n" + noisy_rows(seconds, np.linspace(9, 11, 1000)), "a", rate=given)
+    assert (record.times, record.rate) == (None, pytest.approx(rate))
+
+
+def test_a_voltage_is_not_the_velocity_v():
+    record = parse_record(b"t,u,V [V],P [mV]\n0,9,2.1,5\n1,11,2.2,5", "a")
+    assert (record.u.tolist(), record.v, record.pressure) == ([9, 11], None, None)
+
+
+def test_a_loggers_fill_values_are_dropouts():
+    assert parse_record(b"u\n9\n-32768\n-9999\n11", "a").valid.tolist() == [1, 0, 0, 1]

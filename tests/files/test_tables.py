@@ -130,6 +130,10 @@ def test_clock_times_become_seconds(day):
     assert table.column(["time"], "time").tolist() == [0, 1.5]
 
 
+def test_clock_times_run_on_past_midnight():
+    assert parse_table("time,u\n23:59:59.5,1\n00:00:01,2\n").column(["time"], "time").tolist() == [0, 1.5]
+
+
 def test_other_columns_pass_through_as_written():
     table = parse_table('id,u,note,note,T\n-,m/s,,,K\n007,1.5,"a, b",NA,2.50\n')
     table.column(["u"], "speed")
