@@ -8,8 +8,9 @@ import typer
 
 from smartair.cli.options import Endpoint
 from smartair.cli.output import Json, show
-from smartair.cli.status import describe, duration, event_line, run_line
+from smartair.cli.status import describe, event_line, run_line
 from smartair.client import Client
+from smartair.words import duration
 
 Which = Annotated[str | None, typer.Argument(metavar="[RUN]", help="A run's id or number.")]
 PROGRESS_EVERY = 5.0  # s
@@ -34,6 +35,7 @@ def submit(
     text = f"{result['run']} is queued{' (SIMULATED)' * result['simulated']}; "
     text += f"it should take up to {duration(result['estimated_s'])} of tunnel time"
     text += "\nthe queue is held: `smartair resume` releases it" * result["queue_held"]
+    text += f"\nit waits: {result['unready']}" * bool(result["unready"])
     if not (wait and as_json):
         show(result, as_json, text)
     if wait:

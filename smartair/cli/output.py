@@ -1,12 +1,13 @@
 """How every command prints. Kept light: `smartair stop` imports it."""
 
 import json
-import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
 
 import typer
+
+from smartair import words
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite the output if it exists.")]
@@ -22,22 +23,12 @@ def show(result: dict[str, Any], as_json: bool, text: str | None = None) -> None
 
 def _lines(result: dict[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in result.items():
-        label = f"{indent}{key.replace('_', ' ')}:"
+        label = f"{indent}{words.spaced(key)}:"
         if isinstance(value, dict) and value:
             yield label
             yield from _lines(value, indent + "  ")
         elif value is not None and value != [] and value != {}:
-            yield f"{label} {brief(value)}"
-
-
-def brief(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(map(brief, value))
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float) and math.isfinite(value):
-        return f"{value:.4g}" if abs(value) < 1e4 else f"{value:.0f}"
-    return "-" if value is None else str(value)
+            yield f"{label} {words.text(value)}"
 
 
 @contextmanager

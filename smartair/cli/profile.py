@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from smartair.cli.output import Json, brief, progress_bar, show
+from smartair import words
+from smartair.cli.output import Json, progress_bar, show
 from smartair.errors import BadInput
 
 HOW_TO_GIVE_HEIGHTS = "no height: give --heights-mm or --heights-from-names"
@@ -136,7 +137,7 @@ def _table(rows: list[dict[str, Any]], label: str) -> str:
     for heading, key, factor in PRINTED:
         values = [None if row.get(key) is None else row[key] * factor for row in rows]
         if any(value is not None for value in values):
-            columns.append([heading, *map(brief, values)])
+            columns.append([heading, *map(words.text, values)])
     widths = [max(map(len, column)) for column in columns]
     return "\n".join(
         "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
@@ -156,7 +157,7 @@ def _laws(profile: dict[str, Any]) -> str:
         lines.append(
             f"log law: u* {log['friction_velocity']:.3g} ± {log['friction_velocity_error']:.2g} m/s, "
             f"z0 {1000 * log['roughness_length']:.3g} mm, displacement {1000 * log['displacement']:g} mm, "
-            f"R² {log['r_squared']:.3f}; Re* {brief(profile['roughness_reynolds'])}, {rough}"
+            f"R² {log['r_squared']:.3f}; Re* {words.text(profile['roughness_reynolds'])}, {rough}"
         )
     if power := profile["power_law"]:
         exponent = f"{power['exponent']:.3f} ± {power['exponent_error']:.3f}"

@@ -1,6 +1,7 @@
 """Listing runs, and rebuilding a field from raw data."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -61,7 +62,9 @@ def reprocess(
     with Store(find_run(run, data)) as store, progress_bar("reading the raw data") as advance:
         if store.meta["kind"] != "survey":
             raise BadInput(f"{store.folder.name} is a campaign; only a survey has a field")
-        numbered = (store.folder / f"field-{number}.nc" for number in range(2, 10**6))
+        # A service's runs are read-only to its users.
+        stem = store.folder / "field" if os.access(store.folder, os.W_OK) else f"{store.folder.name}-field"
+        numbered = (Path(f"{stem}-{number}.nc") for number in range(2, 10**6))
         out = out or next(path for path in numbered if not path.exists())
         if out.exists() and not force:
             raise Refused(f"{out} exists; name another, or pass --force")

@@ -76,21 +76,27 @@ def _reach(rig: "LoadedRig", really: bool) -> dict[str, dict[str, str]]:
     from smartair.rig.drivers import Bench, make_devices
     from smartair.rig.roles import Device
 
-    async def ask(device: Device) -> dict[str, str]:
+    async def ask(device: Device, claims: ExitStack, ours: set[str]) -> dict[str, str]:
+        try:
+            for address in set(device.claims) - ours:
+                claims.enter_context(claimed(address))
+                ours.add(address)
+        except Refused as busy:
+            return {"not_tried": f"{busy}; see `smartair status`"}
         try:
             return {"identity": await connect(device)}
         except SmartairError as error:
             return {"fault": str(error)}
+        finally:
+            await device.close()
 
     async def ask_all() -> dict[str, dict[str, str]]:
         devices = make_devices(Bench(rig.settings, rig.document, Clock()))
         if not really:
             return {}
         with ExitStack() as claims:
-            for address in {address for device in devices.values() for address in device.claims}:
-                claims.enter_context(claimed(address))
-            answers = await asyncio.gather(*map(ask, devices.values()))
-            await asyncio.gather(*(device.close() for device in devices.values()))
+            ours: set[str] = set()
+            answers = await asyncio.gather(*(ask(device, claims, ours) for device in devices.values()))
         return dict(zip(devices, answers, strict=True))
 
     return asyncio.run(ask_all())

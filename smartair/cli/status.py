@@ -2,15 +2,9 @@
 
 from typing import Any
 
-from smartair.cli.output import brief
+from smartair.words import duration, event_text, spaced, text
 
 Result = dict[str, Any]
-
-
-def duration(seconds: float) -> str:
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
 
 
 def share_done(run: Result) -> float:
@@ -38,10 +32,10 @@ def run_line(run: Result) -> str:
 def describe(status: Result) -> str:
     lines = [f"{status['rig']}{' (SIMULATED)' * status['simulated']}: {status['state']}"]
     if status["armed"] is not None:
-        place = f"tip at {brief(status['position_m'])} m" if status["position_m"] else "position unknown"
+        place = f"tip at {text(status['position_m'])} m" if status["position_m"] else "position unknown"
         lines.append(f"mover: {'armed' if status['armed'] else 'disarmed'}, {place}")
     if status["fans_rpm"]:
-        lines.append(f"fans: {brief([round(rpm) for rpm in status['fans_rpm']])} rpm")
+        lines.append(f"fans: {text([round(rpm) for rpm in status['fans_rpm']])} rpm")
     lines += [f"FAULT {device['fault']}" for device in status["devices"].values() if device["fault"]]
     if run := status["run"]:
         lines.append(f"run {run['id']}: {run_line(run)}")
@@ -49,19 +43,21 @@ def describe(status: Result) -> str:
         details = {
             "reason": run["reason"],
             "waiting": run["waiting_for"],
-            "worst place": progress.get("worst_place_m") and f"{brief(progress['worst_place_m'])} m",
+            "worst place": progress.get("worst_place_m") and f"{text(progress['worst_place_m'])} m",
             "samples": progress.get("samples"),
             "rejected": ", ".join(
-                f"{n} {cause.replace('_', ' ')}" for cause, n in progress.get("rejected", {}).items()
+                f"{n} {spaced(cause)}" for cause, n in progress.get("rejected", {}).items()
             ),
             "folder": run["folder"],
         }
-        lines += [f"  {name}: {text}" for name, text in details.items() if text]
+        lines += [f"  {name}: {said}" for name, said in details.items() if said]
     if status["queue"]:
         lines.append(
-            f"queue: {brief(status['queue'])}"
+            f"queue: {text(status['queue'])}"
             + " (held; `smartair resume` releases it)" * status["queue_held"]
         )
+        if status["state"] == "idle" and status["unready"]:
+            lines.append(f"  waiting: {status['unready']}")
     if status["resumable"]:
         lines.append(
             f"{status['resumable']} was cut short: `smartair resume` goes on, `smartair cancel` gives it up"
@@ -70,14 +66,4 @@ def describe(status: Result) -> str:
 
 
 def event_line(event: Result) -> str:
-    usual = ("event", "timestamp", "level", "run", "sequence", "reason")
-    words = [
-        event.get("timestamp", "")[11:19],
-        event.get("run"),
-        event["event"] + ":" * bool(event.get("reason")),
-    ]
-    words += [
-        event.get("reason"),
-        *(f"{key}={brief(value)}" for key, value in event.items() if key not in usual),
-    ]
-    return " ".join(filter(None, words))
+    return " ".join(filter(None, [event.get("timestamp", "")[11:19], event.get("run"), event_text(event)]))

@@ -53,6 +53,7 @@ class Acquisition:
         self._used = np.subtract(rig.pressure_channels, 1)
 
     async def watch(self) -> None:
+        self._tare = None  # the scanner may have been switched off and on
         await self.link.stream(self.link.device.read, self.link.device.silence, self._deliver)
 
     def _deliver(self, pressures: Pressures) -> None:

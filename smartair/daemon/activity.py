@@ -24,29 +24,47 @@ class Activity:
     def __init__(self, station: Station) -> None:
         self._station = station
         self._task: asyncio.Future[Any] | None = None
-        self.order: Outcome | None = None
+        self.order: Outcome | None = None  # given, and not yet carried out
+        self._is_paused = self._resuming = False
+        self._told = asyncio.Event()
 
     def interrupt(self, order: Outcome) -> None:
         """No further leg starts once this returns. Only a pause can be overruled."""
         if self._station.motion:
             self._station.motion.halted = True
-        if self.order is None or self.order.state == "paused":
+        self._resuming = False
+        if (self.order is None or self.order.state == "paused") and not (
+            self._is_paused and order.state == "paused"
+        ):
             self.order = order
+        self._told.set()
         if self._task:
             self._task.cancel()
 
-    async def attempt(self, work: Callable[[], Awaitable[Any]], stride: float | None = None) -> Outcome:
+    def resume(self) -> None:
+        self._resuming = True
+        self._told.set()
+
+    async def paused(self) -> Outcome | None:
+        """Wait until the latest word is to resume, or else give the order that ends the work."""
+        self._is_paused = True
+        while not (self._resuming or self.order):
+            self._told.clear()
+            await self._told.wait()
+        self._is_paused = self._resuming = False
+        return self.order
+
+    async def attempt(self, work: Callable[[], Awaitable[Any]]) -> Outcome:
         """However the work ends, the mover is at rest, or has failed, when this returns."""
         station, motion, outcome = self._station, self._station.motion, self.order
         if outcome is None:
             if motion:
                 motion.halted = False
-            with station.clock.hurry(stride):
-                self._task = task = asyncio.ensure_future(work())
-                try:
-                    await asyncio.wait([task])
-                finally:
-                    task.cancel()
+            self._task = task = asyncio.ensure_future(work())
+            try:
+                await asyncio.wait([task])
+            finally:
+                task.cancel()
             self._task, outcome = None, self._outcome(task)
         if motion and outcome.state != "finished":
             if await motion.settle():
@@ -54,8 +72,7 @@ class Activity:
             else:
                 station.log("standstill not confirmed", "warning", reason=motion.link.fault)
         order, self.order = self.order, None
-        overruled = order and not (outcome.state in ("failed", "finished") and order.state == "paused")
-        return order if order and overruled else outcome
+        return outcome if order is None or order.state == "paused" else order
 
     def _outcome(self, task: "asyncio.Future[Any]") -> Outcome:
         error = None if task.cancelled() else task.exception()

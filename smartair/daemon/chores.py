@@ -1,5 +1,6 @@
 """Short work that prepares the rig. Each function checks its command at once, and gives the work."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 from smartair import protocol
 from smartair.blocks import Poses, Pressures, Samples
 from smartair.daemon.acquisition import COASTING, Acquisition
-from smartair.daemon.motion import SLOW, Motion
+from smartair.daemon.motion import SLOW, STILL, Motion
 from smartair.daemon.station import Station
 from smartair.daemon.wind import check_fan_speed
 from smartair.errors import Refused
@@ -44,8 +45,8 @@ def jog(station: Station, command: protocol.Jog) -> Chore:
     motion = motion_of(station)
     target = np.array(command.to_m) if command.to_m else motion.tip + np.array(command.step_m)
     if command.step_m:  # the noise of a pose must not put an axis that stays where it is past its limit
-        still = np.equal(command.step_m, 0)
-        target[still] = target.clip(motion.space.lower, motion.space.upper)[still]
+        inside = target.clip(motion.space.lower, motion.space.upper)
+        target = np.where(np.equal(command.step_m, 0) & (np.abs(inside - target) < STILL), inside, target)
     leg = Leg(target, command.speed_m_s or min(SLOW, motion.settings.max_speed_m_s))
     motion.guard(leg)
     return _moving(motion, lambda: motion.fly(leg))
@@ -87,6 +88,10 @@ def lag(station: Station, command: protocol.Lag) -> Chore:
     speed = float(motion.space.fastest(start, end[None])[0]) or SLOW
     motion.space.check(start, Leg(end, speed))
 
+    async def sweep() -> None:
+        for target in [end, start] * LAG_SWEEPS:
+            await motion.fly(Leg(target, speed))
+
     async def work() -> dict[str, Any]:
         await motion.go(Leg(start, speed))
         if station.wind and command.fan_speed_rpm:
@@ -94,9 +99,10 @@ def lag(station: Station, command: protocol.Lag) -> Chore:
         correction = rig.correction(zeros.zeros, await scanner.steady_pressure(zeros))
         blocks: list[Pressures | Poses] = []
         with station.bus.inbox("lag sweep", "pressures", "poses") as inbox:
-            for target in [end, start] * LAG_SWEEPS:
-                await motion.fly(Leg(target, speed))
-                blocks += inbox.drain()
+            async with asyncio.TaskGroup() as tasks:
+                sweeping = tasks.create_task(sweep())
+                while not sweeping.done():
+                    blocks.append(await inbox.get())
         samples = corrected(blocks, rig, correction)
         remaining, error = await station.in_thread(lambda: measure_lag(Samples.join(list(samples))))
         return {"lag_s": round(rig.settings.probe.lag_s + remaining, 4), "lag_error_s": round(error, 4)}

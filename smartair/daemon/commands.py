@@ -25,6 +25,7 @@ from smartair.settings import Document, validate
 Result = dict[str, Any]
 REMEMBERED = 1000  # answers to commands with an id
 MOST_QUEUED = 1000
+HALTS = ("stop", "pause", "disarm")
 CHORES: dict[str, Callable[..., chores.Chore]] = {
     "jog": chores.jog,
     "park": chores.park,
@@ -45,7 +46,6 @@ class Commands:
         )
         self._answers: OrderedDict[bytes, asyncio.Future[Result]] = OrderedDict()
         self._submitting = asyncio.Lock()
-        self._halts = 0
 
     async def answer(self, payload: bytes) -> bytes:
         echo: Result = {}
@@ -64,15 +64,19 @@ class Commands:
         return to_json(reply | echo)
 
     async def _once(self, command: protocol.Command) -> Result:
-        # A stop always acts: two clients may well choose the same id.
-        if command.id is None or not command.acts or isinstance(command, protocol.Stop):
+        # What halts the rig always acts: two clients may well choose the same id.
+        if command.id is None or not command.acts or command.command in HALTS:
             return await self._carry_out(command)
         key = hashlib.sha256(repr(command.model_dump(exclude={"deadline"})).encode()).digest()
         if key not in self._answers:
             self._answers[key] = asyncio.ensure_future(self._carry_out(command))
             if len(self._answers) > REMEMBERED:
                 self._answers.popitem(last=False)
-        return await self._answers[key]
+        try:
+            return await self._answers[key]
+        except SmartairError:  # nothing was done, so it may be tried again
+            self._answers.pop(key, None)
+            raise
 
     def _require_fresh(self, command: protocol.Command) -> None:
         if command.boot not in (None, self._boot):
@@ -92,7 +96,7 @@ class Commands:
 
     def _brief_status(self) -> Result:
         status = self.status()
-        return {key: status[key] for key in ("state", "armed", "queue", "queue_held", "simulated")}
+        return {key: status[key] for key in ("state", "armed", "unready", "queue", "queue_held", "simulated")}
 
     def status(self) -> Result:
         return (
@@ -121,7 +125,7 @@ class Commands:
         job, rig, halts = (
             Document(command.source, command.job, dict(command.files)),
             self._station.rig,
-            self._halts,
+            self._queue.holds,
         )
         async with self._submitting:
             if len(self._queue.waiting) >= MOST_QUEUED:
@@ -131,22 +135,20 @@ class Commands:
             about = meta | {"version": self._version, "submitted_by": command.by}
             run_id = await asyncio.to_thread(self._queue.create, about, rig.document, job)
             self._queue.add(run_id)
-        if halts != self._halts:  # a stop or a pause came meanwhile, and holds this job too
+        if halts != self._queue.holds:  # a stop or a pause came meanwhile, and holds this job too
             self._queue.hold()
         self._log("run queued", run=run_id, by=command.by)
         return {"run": run_id, "estimated_s": meta["estimated_s"]} | self._brief_status()
 
     async def _pause(self, command: protocol.Pause) -> None:
-        self._halts += 1
         await self._supervisor.pause(command.by)
 
     async def _resume(self, command: protocol.Resume) -> None:
-        self._supervisor.resume(command.run and run_folder(self._queue.data, command.run).name)
+        await self._supervisor.resume(command.run and run_folder(self._queue.data, command.run).name)
         self._log("resume", by=command.by)
         await asyncio.sleep(0.02)  # for the answer to show the new state
 
     async def _stop(self, command: protocol.Stop | protocol.Disarm) -> None:
-        self._halts += 1
         self._queue.hold()
         await self._supervisor.halt(Outcome("stopped", f"stopped by {command.by}"))
         self._log(command.command, by=command.by)
@@ -163,7 +165,7 @@ class Commands:
         if run_id == present:
             await self._supervisor.halt(Outcome("cancelled", f"cancelled by {command.by}"))
         else:
-            self._queue.cancel(run_id)
+            await self._queue.cancel(run_id)
 
     async def _confirm(self, command: protocol.Confirm) -> None:
         if not (run := self._supervisor.run) or not run.at_gate:
@@ -177,11 +179,11 @@ class Commands:
         return await self._supervisor.work.amend(command.changes, command.by)
 
     async def _arm(self, command: protocol.Arm) -> None:
-        motion, halts = chores.motion_of(self._station), self._halts
+        motion, halts = chores.motion_of(self._station), self._queue.holds
         if not motion.armed:
             await motion.enable()
             self._require_fresh(command)
-            if halts != self._halts or motion.link.fault:
+            if halts != self._queue.holds or motion.link.fault:
                 raise Refused("a stop or a fault came while arming; the rig stays disarmed")
             motion.armed = True
             self._log("armed", by=command.by)

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Generic, TypeVar
 
 from smartair.blocks import Block
 from smartair.daemon.log import Log
-from smartair.errors import BadInput, DeviceFault, Refused
+from smartair.errors import DeviceFault, SmartairError
 from smartair.rig.clock import Clock
 from smartair.rig.roles import Device
 
@@ -44,10 +44,21 @@ class Link(Generic[D]):
     def using(self) -> Iterator[D]:
         if self.fault:
             raise DeviceFault(self.fault)
+        with self.blamed() as device:
+            yield device
+
+    @contextmanager
+    def blamed(self) -> Iterator[D]:
+        """A fault in the block is this device's. A faulty driver stops the rig, and not the daemon."""
         try:
             yield self.device
         except DeviceFault as cause:
             raise self.fail(str(cause)) from cause
+        except SmartairError:
+            raise
+        except Exception as error:
+            self._log("driver crashed", "error", device=self.name, exc_info=error)
+            raise self.fail(f"the driver crashed: {error!r}") from error
 
     def fail(self, cause: str) -> DeviceFault:
         """Stop all work, and reconnect."""
@@ -78,18 +89,17 @@ class Link(Generic[D]):
                     await self._broken.wait()
                     session.cancel()
             finally:
-                await self.device.close()
+                with suppress(SmartairError), self.blamed() as device:
+                    await device.close()
             await asyncio.sleep(RETRY)
 
     async def _session(self, watch: Callable[[], Awaitable[None]] | None) -> None:
         try:
-            self.identity = await connect(self.device)
-            await watch() if watch else self.healthy()
-        except (DeviceFault, BadInput, Refused) as cause:
+            with self.blamed() as device:
+                self.identity = await connect(device)
+                await watch() if watch else self.healthy()
+        except SmartairError as cause:  # such as a setting that the device turns out not to have
             self.fail(str(cause))
-        except Exception as error:  # a faulty driver stops the rig, and not the daemon
-            self._log("driver crashed", "error", device=self.name, exc_info=error)
-            self.fail(f"the driver crashed: {error!r}")
 
     async def stream(
         self, read: Callable[[], Awaitable[B]], silence: float, deliver: Callable[[B], None]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from smartair.blocks import Array, Poses
 from smartair.daemon.bus import Bus
 from smartair.daemon.link import Link
-from smartair.errors import DeviceFault, Refused
+from smartair.errors import DeviceFault, Refused, SmartairError
 from smartair.files.rigs import LoadedRig
 from smartair.motion.legs import Leg
 from smartair.motion.shapes import Box
@@ -175,10 +176,8 @@ class Motion:
 
     async def stop(self) -> None:
         """Goes straight to the mover, even to one that has failed: it may still be listening."""
-        try:
-            await self.link.device.stop()
-        except DeviceFault as cause:
-            self.link.fail(f"it did not take the stop: {cause}")
+        with suppress(SmartairError), self.link.blamed() as mover:
+            await mover.stop()
 
     async def settle(self) -> bool:
         """Stop, and tell whether the poses show that the tip has come to rest."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from smartair.daemon.log import Log
 from smartair.errors import DeviceFault, Refused
-from smartair.files.store import Store, list_runs, run_folder
+from smartair.files.store import Store, list_runs
 from smartair.settings import Document
 
 UNDER_WAY = ("running", "paused")
@@ -20,6 +20,8 @@ class Queue:
     def __init__(self, data: Path, log: Log) -> None:
         self.data, self._log = data, log
         self.changed = asyncio.Event()
+        self.holds = 0  # so that a slow command can tell that a stop or a pause has overtaken it
+        self._taken: str | None = None
         runs = list_runs(data)
         self.waiting: list[str] = [run["id"] for run in runs if run["state"] == "queued"]
         self.held = bool(self.waiting)
@@ -39,6 +41,10 @@ class Queue:
 
     def status(self) -> dict[str, Any]:
         return {"queue": list(self.waiting), "queue_held": self.held, "resumable": self.resumable}
+
+    def _state(self, run_id: str) -> str:
+        with Store(self.data / run_id) as store:
+            return str(store.meta["state"])
 
     def _mark(self, run_id: str, state: str, reason: str | None = None) -> None:
         try:
@@ -60,41 +66,47 @@ class Queue:
     def take(self) -> str | None:
         if self.held or not self.waiting:
             return None
-        self.resumable = None
-        return self.waiting.pop(0)
+        self.resumable, self._taken = None, self.waiting.pop(0)
+        return self._taken
 
     def hold(self) -> None:
         self.held = bool(self.waiting)
+        self.holds += 1
 
     def release(self) -> None:
         self.held = False
         self.changed.set()
 
     def ended(self, run_id: str, state: str) -> None:
+        self._taken = None
         if state in OFFERED:
             self.resumable = run_id
             self.hold()
 
-    def resume(self, run_id: str | None) -> None:
+    async def resume(self, run_id: str | None) -> None:
         """The run that is named, or else the one on offer, goes first."""
         if run_id := run_id or self.resumable:
-            with Store(run_folder(self.data, run_id)) as store:
-                run_id, state = store.folder.name, store.meta["state"]
+            holds = self.holds
+            state = await asyncio.to_thread(self._state, run_id)
             if state in ("finished", "cancelled"):
                 raise Refused(f"the run {run_id} is {state}, and cannot be resumed")
-            if run_id in self.waiting:
-                self.waiting.remove(run_id)
+            if holds != self.holds or run_id == self._taken:
+                raise Refused("another command came meanwhile; try again")
+            self._remove(run_id)
             self.add(run_id, 0)
         elif not self.held:
             raise Refused("there is nothing to resume; to go on with a stopped run, name it")
         self.release()
 
-    def cancel(self, run_id: str) -> None:
+    async def cancel(self, run_id: str) -> None:
         if run_id not in (*self.waiting, self.resumable):
             raise Refused(f"the run {run_id} has ended already")
-        self._mark(run_id, "cancelled")
-        self._log("run cancelled", run=run_id)
-        self.waiting = [other for other in self.waiting if other != run_id]
+        self._remove(run_id)
         self.held &= bool(self.waiting)
+        await asyncio.to_thread(self._mark, run_id, "cancelled")
+        self._log("run cancelled", run=run_id)
+
+    def _remove(self, run_id: str) -> None:
+        self.waiting = [other for other in self.waiting if other != run_id]
         if run_id == self.resumable:
             self.resumable = None

@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeVar
 
 from smartair.daemon.log import Event
 from smartair.daemon.station import Station
-from smartair.errors import DeviceFault
+from smartair.errors import DeviceFault, Refused
 from smartair.files.store import Store
 
 RESERVE = 50_000_000  # bytes of disk kept free, so that a run can still be closed
@@ -147,6 +147,8 @@ class Run:
     async def ready(self) -> None:
         """Wait until every device is healthy, and the mover armed and homed."""
         while why := self.station.unready:
+            if (motion := self.station.motion) and not (motion.link.fault or motion.link.device.homed):
+                raise Refused("the mover has lost its position; `smartair arm`, `home` and `resume`")
             with self._waiting(why):
-                while self.station.unready == why:  # noqa: ASYNC110 (drivers do not announce `homed`)
+                while self.station.unready == why:  # noqa: ASYNC110 (it has many sources)
                     await asyncio.sleep(0.05)

@@ -28,7 +28,7 @@ from smartair.survey import model
 
 
 async def serve(rig: Document, endpoint: str, data: Path, keys: Path | None = None) -> None:
-    """Until SIGTERM or SIGINT."""
+    """Until SIGTERM, SIGINT or SIGHUP."""
     loop, worker, main = asyncio.get_running_loop(), Worker(), asyncio.current_task()
     assert main
     threadpoolctl.threadpool_limits(1)
@@ -42,6 +42,8 @@ async def serve(rig: Document, endpoint: str, data: Path, keys: Path | None = No
 
     for stop in signal.SIGTERM, signal.SIGINT:
         loop.add_signal_handler(stop, shut_down)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal must not leave the fans running
+        loop.add_signal_handler(signal.SIGHUP, shut_down)
     try:
         async with running(rig, endpoint, data, worker, keys):
             ready = True

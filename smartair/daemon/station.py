@@ -77,6 +77,10 @@ class Station:
         faults = "; ".join(link.fault for link in self.links.values() if link.fault)
         return faults or (self.motion.unready if self.motion else None)
 
+    async def stop_fans(self) -> None:
+        if self.wind:
+            await self.wind.stop()
+
     def waiting(self) -> AbstractContextManager[None]:
         return self.wind.waiting() if self.wind else nullcontext()
 
@@ -95,6 +99,7 @@ class Station:
         return {
             "rig": self.rig.settings.name,
             "simulated": self.rig.simulated,
+            "unready": self.unready,
             "armed": motion.armed if motion else None,
             "position_m": motion.tip.round(5) if motion and placed else None,
             "fans_rpm": self.wind.measured if self.wind else None,

@@ -83,11 +83,15 @@ class SurveyWork:
             self._motion.require_attitude(self._job.attitude_deg)
             tare = await self._opening_tare()
             await self._enter_region()
+            await self._fans_gate()
+            while not self._scanner.tare:  # it grew old at the gate
+                tare = await self._opening_tare()
+                if not self._station.wind:
+                    await self._fans_gate()
             self._ending = await self._measure(tare, await self._start_wind(tare))
         self._run.step = "parking"
         await self._motion.park()
-        if self._station.wind:
-            await self._station.wind.stop()
+        await self._station.stop_fans()
         await self.conclude()
         await self._closing_tare()
         if not self._written:
@@ -104,6 +108,7 @@ class SurveyWork:
                     _relearn, self._run.folder, self._plan
                 )
                 self._know(learned, self._segments[0].pitot_pressure, seconds, flown)
+                self._ending = await self._run.stored(lambda store: store.meta.get("ending"))
                 if seconds >= self._job.time_limit_s:
                     self._ending = "The time limit is reached."
 
@@ -113,21 +118,24 @@ class SurveyWork:
         return self._known
 
     async def _opening_tare(self) -> Tare:
-        """A new one if the air is still. While it moves, a recent one serves."""
+        """A light wind looks like an offset, so with manual fans the operator vouches for still air."""
         self._run.step = "taring"
         wind = self._station.wind
-        if wind and wind.setpoint and self._scanner.tare:
+        if self._scanner.tare and (not wind or wind.setpoint):
             return self._scanner.tare
         if wind:
             await wind.reach(0)
+        else:
+            await self._gate("There is no recent tare. Stop the fans, and let the air come to rest")
         while True:
             try:
                 return await self._scanner.take_tare(COASTING if wind else 0)
             except Refused as moving:
-                if self._scanner.tare:
-                    return self._scanner.tare
-                await self._run.gate(f"There is no recent tare, and {moving}. Let the air come to rest")
-                await self._run.ready()
+                await self._gate(f"There is {moving}. Let the air come to rest")
+
+    async def _gate(self, prompt: str) -> None:
+        await self._run.gate(prompt)
+        await self._run.ready()
 
     async def _enter_region(self) -> None:
         region, tip = self._plan.region, self._motion.tip
@@ -137,21 +145,24 @@ class SurveyWork:
             nearest = places[np.argmin(np.linalg.norm(places - tip, axis=1))]
             await self._motion.go(Leg(nearest, self._job.max_speed_m_s or self._plan.space.max_speed))
 
-    async def _start_wind(self, tare: Tare) -> float | None:
+    async def _fans_gate(self) -> None:
         job, wind = self._job, self._station.wind
         self._run.step = "starting the wind"
         if not wind:
-            speed = f" to {job.fan_speed_rpm:g} rpm" if job.fan_speed_rpm else ""
-            await self._run.gate(f"Bring the fans up{speed}")
+            await self._gate(
+                "Bring the fans up" + (f" to {job.fan_speed_rpm:g} rpm" if job.fan_speed_rpm else "")
+            )
         elif not wind.setpoint and (
             not self._station.harmless if job.confirm_fans is None else job.confirm_fans
         ):
-            await self._run.gate(
+            await self._gate(
                 f"The fans will start at {job.fan_speed_rpm:g} rpm. Check that the tunnel is clear"
             )
-        await self._run.ready()
-        if wind and job.fan_speed_rpm:
-            await wind.reach(job.fan_speed_rpm)
+
+    async def _start_wind(self, tare: Tare) -> float | None:
+        self._run.step = "starting the wind"
+        if self._station.wind and self._job.fan_speed_rpm:
+            await self._station.wind.reach(self._job.fan_speed_rpm)
         try:
             pitot_pressure = await self._scanner.steady_pressure(tare)
         except Refused as calm:
@@ -187,6 +198,7 @@ class SurveyWork:
             segment.end = pipeline.reached
             run.post(lambda store: store.replace(entry, segment))
             run.progress |= {"seconds": segment.before + segment.end - start}
+        run.post(partial(Store.update, ending=ending))
         await self._motion.settle()
         return ending
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 from smartair.daemon.link import Link
 from smartair.daemon.log import Log
-from smartair.errors import BadInput, DeviceFault
+from smartair.errors import BadInput, DeviceFault, SmartairError
 from smartair.rig.clock import Clock
 from smartair.rig.roles import Fans
 from smartair.rig.settings import FansTable, Rig
@@ -53,8 +53,10 @@ class Wind:
         if rpm != self.setpoint:
             self.setpoint, self.steady_since = rpm, None
             self._log("fans set", rpm=rpm)
-            with self.link.using() as fans:
-                await fans.set_speed(rpm)
+        with (
+            self.link.using() as fans
+        ):  # also if it is the same, since the last order may have been cancelled
+            await fans.set_speed(rpm)
         deadline = self._clock.now() + PATIENCE
         while self.steady_since is None or self._clock.now() < self.steady_since + STEADY_FOR:
             if self.link.fault:
@@ -70,7 +72,7 @@ class Wind:
             self.setpoint, self.steady_since = 0.0, None
             self._log("fans set", rpm=0)
             # If the link is down, `watch` stops them when it is back.
-            with suppress(DeviceFault), self.link.using() as fans:
+            with suppress(SmartairError), self.link.using() as fans:
                 await fans.set_speed(0)
 
     @contextmanager

@@ -40,7 +40,7 @@ class Worker:
 def _begin() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     os.nice(5)  # the daemon's loop comes first
-    for stop in signal.SIGINT, signal.SIGTERM:  # sent to the whole group; the daemon decides
+    for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:  # sent to the whole group; the daemon decides
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
 

@@ -62,6 +62,8 @@ class SurveyPlan:
         if (job.max_speed_m_s or 0) > settings.mover.max_speed_m_s:
             raise BadInput(f"max_speed_m_s: above the rig's limit of {settings.mover.max_speed_m_s:g} m/s")
         self.space = rig.space(turn(job.attitude_deg))
+        if settings.mover.park_m and not self.space.contains(np.array([settings.mover.park_m]))[0]:
+            raise BadInput("the rig's mover.park_m is too near an obstacle, with the probe at this attitude")
         self.region = Region.between(job.region.lower_m, job.region.upper_m, job.region.planar_flow)
         if (self.region.lower < self.space.lower).any() or (self.region.upper > self.space.upper).any():
             raise BadInput(

@@ -116,6 +116,14 @@ class MoverTable(DeviceTable, Bounds):
     reaction_time_s: NonNegative = 0.1
     park_m: Point | None = None
 
+    @model_validator(mode="after")
+    def _parks_inside(self) -> Self:
+        if self.park_m and not all(
+            a <= x <= b for a, x, b in zip(self.lower_m, self.park_m, self.upper_m, strict=True)
+        ):
+            raise ValueError("park_m is outside lower_m to upper_m")
+        return self
+
 
 class FansTable(DeviceTable):
     max_speed_rpm: Positive

@@ -13,7 +13,7 @@ from smartair.view import campaign_tables as tables
 from smartair.view.figures import Choice, Panel
 from smartair.view.findings import MOST_PAIRED, Findings
 from smartair.view.terrains import history_figure, profile_figure, terrain_figure
-from smartair.view.words import Facts, Table, duration, percent, spaced
+from smartair.words import Facts, Table, duration, percent, spaced
 
 REFIT_EVERY = 8.0  # s at least, while a run is under way: a simulated rig's experiments take about one
 

@@ -2,7 +2,7 @@
 
 from smartair.files.campaigns import CampaignRun, Experiment, Purpose
 from smartair.view.findings import Findings
-from smartair.view.words import Facts, Table, amount, duration, moment, percent, spaced
+from smartair.words import Facts, Table, amount, duration, moment, percent, spaced
 
 DONE = {
     Purpose.BENCHMARK: "Benchmark repeats",

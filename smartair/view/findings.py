@@ -15,7 +15,7 @@ from smartair.files.campaign_terrain import Input
 from smartair.files.campaigns import CampaignRun
 from smartair.view.figures import BAND, BLUE, INK, ORANGE, Trace, colour_bar, figure
 from smartair.view.terrains import DISTANCE, marks, threshold_line
-from smartair.view.words import spaced
+from smartair.words import spaced
 
 Pair = tuple[int, int]
 MOST_PAIRED = 4  # inputs, whose pairs make six maps

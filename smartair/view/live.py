@@ -16,7 +16,7 @@ from smartair.files.store import Store, list_runs, run_folder
 from smartair.settings import Settings
 from smartair.view.figures import Choice, Panel, marked
 from smartair.view.kinds import VIEWS, View
-from smartair.view.words import amount, event_text, listed
+from smartair.words import amount, event_text, listed
 
 Result = dict[str, Any]
 LOG_LINES, OPEN_RUNS = 40, 3

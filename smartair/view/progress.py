@@ -7,7 +7,7 @@ import plotly.graph_objects as go
 
 from smartair.rig.jobs import SurveyJob
 from smartair.view.figures import BLUE, GREEN, GREY, LOG_AXIS, Panel, figure
-from smartair.view.words import duration
+from smartair.words import duration
 
 Progress = dict[str, Any]
 ACCURACY = (

@@ -15,7 +15,7 @@ from smartair.files.store import Store, utc_now
 from smartair.rig.settings import Rig
 from smartair.view.figures import Panel, marked
 from smartair.view.kinds import VIEWS
-from smartair.view.words import Table, event_text, listed, moment, text
+from smartair.words import Table, event_text, listed, moment, text
 
 MOST_LOG_LINES = 2000
 SIMULATED = '<p class="banner simulated">SIMULATED rig: these numbers are not measurements.</p>'

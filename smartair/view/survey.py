@@ -15,7 +15,7 @@ from smartair.view.figures import Choice, Panel
 from smartair.view.progress import ACCURACY, Progress, progress_panel, seconds_left
 from smartair.view.quantities import Gridded
 from smartair.view.slices import Cut, probe_mark, slice_figure
-from smartair.view.words import Facts, Table, amount, duration, percent, spaced
+from smartair.words import Facts, Table, amount, duration, percent, spaced
 
 REPORTED = ("cp", "cp_total", "u_rms", "velocity_error", "valid_share")
 

@@ -262,3 +262,35 @@ def test_a_slow_subscriber_delays_nobody_and_can_tell_what_it_missed(idle, capfd
     assert caught_up["missed"] + len(caught_up["events"]) == 5000
     assert caught_up["missed"] == 3000
     assert [event["sequence"] - start for event in islice(caught_up["events"], 2)] == [3001, 3002]
+
+
+def back_to_back(lab, *commands):
+    """The daemon finds them all waiting at once."""
+    with zmq.Context.instance().socket(zmq.DEALER) as socket:
+        socket.linger, socket.rcvtimeo = 0, 20_000
+        socket.connect(lab.endpoint)
+        socket.send_json({"command": "hello"})
+        socket.recv()
+        lab.inside(lambda: ([socket.send_json(command) for command in commands], time.sleep(0.05)))
+        assert all(socket.recv_json()["ok"] for _ in commands)
+
+
+def test_a_stop_on_the_heels_of_a_jog_stops_it(idle):
+    for turn in range(5):
+        back_to_back(idle, {"command": "jog", "step_m": [0, 0.05, 0], "id": turn}, {"command": "stop"})
+        until(lambda: state(idle) == "idle")
+        assert idle.client.status()["chore"]["result"] is None
+
+
+def test_a_pause_on_the_heels_of_a_resume_holds(idle):
+    enter(idle, "paused")
+    back_to_back(idle, {"command": "resume"}, {"command": "pause"})
+    time.sleep(0.1)
+    until(lambda: state(idle) == "paused")
+
+
+def test_what_halts_the_rig_acts_whatever_its_id(idle):
+    for _ in range(2):
+        idle.client.arm()
+        idle.ask({"command": "disarm", "id": 1})
+        assert idle.client.status()["armed"] is False

@@ -107,8 +107,8 @@ def test_each_fault_ends_in_standstill_and_a_run_that_can_be_resumed(lab, name):
 
 def test_a_damaged_frame_is_a_recorded_gap_and_no_more(lab):
     start(lab, "traverse")
-    run_id = lab.submit(time_limit_s=1.5, confirm_fans=False, **JOB)
-    lab.run_when(lambda run: run["step"] == "measuring")
+    run_id = lab.submit(time_limit_s=3, confirm_fans=False, **JOB)
+    lab.measuring(0.1)
     lab.inside(lab.emulators["scanner"].cut)
     assert lab.ended(run_id)["state"] == "finished"
     assert any(event["event"] == "gap" and "scanner" in event["reason"] for event in lab.events(run_id))
@@ -158,3 +158,36 @@ def test_a_consumer_that_falls_behind_stops_the_run_and_the_gap_is_recorded(lab)
     lab.inside(stuck.__exit__, None, None, None)
     assert "the recorder fell behind" in reason
     assert "gap" in [event["event"] for event in lab.events(run_id)]
+
+
+def test_a_driver_that_crashes_in_a_stop_fails_alone_and_the_fans_stop(lab):
+    client = lab.start()
+    run_id = lab.submit(time_limit_s=600, accuracy_percent=0)
+    lab.measuring()
+
+    async def crash():
+        raise OSError("a bug")
+
+    lab.station.motion.link.device.stop = crash
+    client.stop()
+    lab.ended(run_id)
+    assert lab.station.wind.setpoint == 0
+    assert any("crashed" in (event.get("reason") or "") for event in lab.events(run_id))
+
+
+def test_a_step_from_beyond_the_limits_is_refused_and_not_clamped(lab):
+    client = lab.start()
+    lab.inside(
+        lambda: lab.station.motion.link.device.tunnel.carriage.move(-99, np.array([0.15, 0, 0.9]), 1, 1)
+    )
+    until(lambda: client.status()["position_m"][2] > 0.89)
+    with pytest.raises(Refused, match="limits"):
+        client.jog(step_m=[0, 0.001, 0])
+
+
+def test_a_job_waits_in_the_queue_until_the_traverse_is_homed(lab):
+    client = lab.start(example_rig("traverse", lab.folder), emulated=True)
+    client.arm()
+    assert "smartair home" in client.submit(lab.job(time_limit_s=1, **JOB))["unready"]
+    client.home()
+    assert "fans will start" in lab.run_when(lambda run: run["gate"])["gate"]

@@ -161,10 +161,26 @@ def test_with_manual_fans_a_tare_is_refused_while_air_moves_and_blocks_the_start
     assert lab.ended(run_id)["state"] == "finished"
 
 
+def test_a_tare_that_grew_old_at_the_gate_is_taken_again(lab):
+    client = lab.start(scanner={"tare_max_age_s": 30})
+    run_id = lab.submit(confirm_fans=True, time_limit_s=1)
+    lab.run_when(lambda run: run["gate"])
+
+    async def wait_a_minute():
+        with lab.station.clock.hurry(1):
+            await lab.station.clock.sleep(60)
+
+    lab.inside(wait_a_minute)
+    client.confirm()
+    lab.ended(run_id)
+    steps = [event["event"] for event in lab.events(run_id)]
+    assert steps[steps.index("confirmed") :][1:3] == ["tare taken", "fans set"]
+
+
 def test_an_old_tare_does_not_serve(lab):
     client = lab.start(fans=None, scanner={"tare_max_age_s": 1})
     client.tare()
-    lab.inside(lambda: lab.station.motion.link.device.tunnel.set_fans(lab.station.clock.now() - 10, 600))
+    until(lambda: client.status()["tare_age_s"] is None)
     lab.submit(fan_speed_rpm=None)
     assert "no recent tare" in lab.run_when(lambda run: run["gate"])["gate"]
 
