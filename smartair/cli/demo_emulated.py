@@ -9,7 +9,6 @@ from threading import Thread
 from typing import Any
 
 import numpy as np
-from smartair_drivers.emulators.lab import Lab, emulate
 
 from smartair.cli import demo_survey
 from smartair.client import Client
@@ -20,6 +19,7 @@ from smartair.rig.conditions import density_of
 from smartair.rig.jobs import SurveyJob
 from smartair.rig.kinds import KINDS, parse_job
 from smartair.settings import Document
+from smartair_drivers.emulators.lab import Lab, emulate
 
 STILL_AIR = ("taring", "closing tare")  # the steps whose gates ask for the fans to be off
 

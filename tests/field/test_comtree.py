@@ -137,6 +137,14 @@ def test_a_quiet_feature_is_not_mistaken_for_an_eddy():
     assert grown(LINE, samples(points, p=ridge(points) + 1e-3 * noise(30_000))).block_seconds <= 0.01
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_one_noisy_pass_along_a_line_shows_its_wake(seed):
+    points = np.linspace(LINE.lower, LINE.upper, 3000)
+    wake = np.exp(-(((points[:, 1] - 0.5) / 0.2) ** 2))
+    tree = grown(LINE, samples(points, 100, p=wake + 0.07 * noise(3000, seed)))
+    assert np.std(tree.field().at(points).pressure - wake) < 0.1
+
+
 @both_methods
 def test_the_result_does_not_depend_on_how_samples_are_batched(independent):
     points = wandering(PLANE, 70_000)

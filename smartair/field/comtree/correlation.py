@@ -11,8 +11,8 @@ from smartair.blocks import Array, Index
 from smartair.compiled import kernel
 
 LENGTHS = np.unique(np.round(2 ** np.arange(0, 13, 1 / 12))).astype(np.intp)  # in samples
-FIRST_REVIEW, STRETCH = 2**8, 2**16  # samples
-FEWEST_TRIPLES = 12
+FIRST_REVIEW, STRETCH = 2**10, 2**16  # samples
+FEWEST_TRIPLES = 128  # with fewer, their scatter lets a bend in the mean flow pass for an eddy
 SHORTEST, LONGEST = 2, 4.5  # a block's length, over the length at which the rise ends
 RISE = 0.05  # a smaller slope is no sign of memory
 LONGEST_WITHOUT_MEMORY = 0.01  # s; averaging white noise only saves room
