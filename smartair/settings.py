@@ -100,6 +100,10 @@ def _explain(problem: ErrorDetails, model: type[Settings]) -> str:
         keys = {key for table in tables for key in table.get("properties", ())} - {place[-1]}
         near = difflib.get_close_matches(str(place[-1])[:80].lower(), keys, 1)
         cause = "unknown key" + (f" (did you mean {near[0]}?)" if near else "")
+    elif problem["type"].startswith("union_tag"):
+        choice = problem["ctx"]
+        place = (*place, choice["discriminator"].strip("'"))
+        cause = f"should be one of {choice['expected_tags']}" if "tag" in choice else "missing"
     elif problem["type"] != "value_error":
         cause = f"{cause.removeprefix('Input ')}, not {problem['input']!r:.60}"
     name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part:.80}" for part in place)

@@ -26,7 +26,8 @@ def page(name):
 
 
 def blocks(text, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    fenced = re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return [body for tag, body in fenced if re.fullmatch(language, tag)]
 
 
 def commands(text):

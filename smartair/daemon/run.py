@@ -143,6 +143,7 @@ class Run:
         assert self._gate
         self.station.log("confirmed", by=by, gate=self.waiting_for)
         self._gate.set_result(None)
+        self.waiting_for = None
 
     async def ready(self) -> None:
         """Wait until every device is healthy, and the mover armed and homed."""

@@ -109,6 +109,8 @@ def test_check_reports_every_unreachable_device_at_once(smartair, tmp_path):
         ({"mover": {"rate": 250}}, "[mover] rate: unknown key (did you mean rate_hz?)"),
         ({"mover": {"driver": "simulated-fans"}}, "belongs under [fans]"),
         ({"mover": {"driver": "kuka"}}, "mover.driver: there is no 'kuka'"),
+        ({"keep_out": [{"shape": "ball"}]}, "keep_out[1].shape: should be one of 'box', 'cylinder', 'stl'"),
+        ({"mover": {"park_m": [0, 0, 9]}}, "mover: park_m is outside"),
         ({"air": {"pressure_pa": 1013}}, "air.pressure_pa"),
         ({"simulation": None}, "needs a [simulation] table"),
         ({"fans": {"driver": "abb"}}, "only simulated devices can run fast"),
