@@ -92,10 +92,11 @@ def _growth_needed(explored: float, excess: float) -> float:
     """By how much the run must grow for the error to fall by `excess`.
 
     The error falls steeply while features are being found, and then about as the power 0.4 of time.
+    A tenth is allowed for the accuracy's scatter from fit to fit.
     """
     growth, explored = np.geomspace(1, 1e6, 600), max(explored, 0.1)
     error = growth**-0.4 * np.hypot(1, 2 / (growth * explored))
-    needed = np.interp(excess, error[0] / error, growth)
+    needed = np.interp(1.1 * excess, error[0] / error, growth)
     return float(max(needed, FEWEST_LOOKS / explored, LEAST_GROWTH))
 
 

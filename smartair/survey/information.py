@@ -19,7 +19,7 @@ from smartair.survey.model import shortest_hop
 from smartair.survey.planner import Brief, Progress, Situation
 
 LEGS, NUDGES, DETOURS, TARGETS = 42, 21, 3, 600
-SHORTEST_LEG, FEWEST_STEPS = 0.25, 20  # in sizes of the region; averages per size
+SHORTEST_LEG, FEWEST_STEPS = 0.2, 26  # in sizes of the region; averages per size
 BRIEFEST_LEG = 0.5  # seconds, so that the next is planned before it ends
 OVERSHOOT, EDGE = 0.25, 0.05  # of the span, for legs' ends and for targets
 HOPELESS = 600  # hops without a valid sample, a dozen crossings of the region, after which a survey ends

@@ -13,8 +13,7 @@ from smartair.field.smooth.pools import Pools, Readings, pool
 from smartair.motion.legs import Leg
 
 PATH_POINTS, POOLS = 20, 650
-PRESSURE = 1.5  # its weight beside a velocity component, as continuity does not help it
-CAUTION = 0.1  # the share of the variance that is put everywhere alike, as the map may have missed a feature
+PRESSURE = 2.0  # its weight beside a velocity component, as continuity does not help it
 AVERSION = 2.0  # to time in a hole: the gain at its edge is overrated, as samples fail there too
 
 
@@ -57,7 +56,6 @@ class Lessons:
         ] * field.channels.active
         self._blend = weights * detail / (detail + noise)
         self._blend /= self._blend.sum()
-        self._typical = self._blend @ typical
         self._pools = pool(readings, readings.labels(POOLS))
         self._known, self._aims, self._volume = self._embed(self._pools.x), self._embed(targets), volume
         noise = self._blend @ self._kernel.noise(self._pools)
@@ -66,8 +64,7 @@ class Lessons:
 
     def _embed(self, x: Array) -> Places:
         places = self._kernel.embed(x)
-        squares = (1 - CAUTION) * np.tensordot(self._blend, places.a**2, 1) + CAUTION * self._typical[:, None]
-        return Places(places.z, np.sqrt(squares)[None])
+        return Places(places.z, np.sqrt(np.tensordot(self._blend, places.a**2, 1))[None])
 
     def _noise(self, x: Array, seconds: Array) -> Array:
         """Of a mean over so many seconds at each place."""

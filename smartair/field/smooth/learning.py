@@ -74,8 +74,9 @@ def _neighbourhoods(z: Array, rows: Index) -> list[Index]:
 def learn(kernel: Kernel, pools: Pools, iterations: int, fixed: Container[str] = ()) -> Kernel:
     """The likelihood is taken as a product of neighbourhoods, for detail, and a thin cover of the whole."""
     start = kernel.reblurred()
-    groups = _neighbourhoods(pools.x * np.sqrt(kernel.share), np.arange(len(pools.x)))
-    if len(groups) > 1:
+    groups = [np.arange(len(pools.x))]
+    if len(pools.x) > 3 * GROUP:
+        groups = _neighbourhoods(pools.x * np.sqrt(kernel.share), groups[0])
         groups.append(np.concatenate(groups)[:: len(groups)])
     parts = [(part := pools.subset(np.sort(rows)), kernel.modes(part.x)) for rows in groups]
     sizes = [start.p[name].size for name in PARAMETERS]
