@@ -32,7 +32,8 @@ class IdealProbe:
 
     def reduce(self, pressures, *_):
         values = pressures / self.scale
-        return Reduced(values[:, 1:], values[:, 0], values[:, 0], np.zeros(len(values), np.uint8))
+        total = np.full(len(values), np.inf)  # only used to spot reversed flow, which this probe can measure
+        return Reduced(values[:, 1:], values[:, 0], total, np.zeros(len(values), np.uint8))
 
 
 def through_the_daemon(path, speed, rate, seconds, seed, worker):

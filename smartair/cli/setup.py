@@ -20,7 +20,9 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write commented rig and job files to start from."""
-    names = sorted(path.relative_to(EXAMPLES) for path in EXAMPLES.rglob("*") if path.is_file())
+    names = sorted(
+        path.relative_to(EXAMPLES) for path in (*EXAMPLES.rglob("*.toml"), *EXAMPLES.glob("*.csv"))
+    )
     if not force and (taken := [name for name in names if (folder / name).exists()]):
         raise Refused(f"{folder / taken[0]} exists; name another folder, or pass --force")
     for name in names:

@@ -115,6 +115,8 @@ class Acquisition:
             values = await self._listen() - tare.zeros
             signal = self._dynamic_pressure(values)
             means = [*means[-2:], float(signal.mean())]
+            if len(means) == 3 and max(means) < -self._settings.max_offset_pa:
+                raise Refused(f"the Pitot reads {means[-1]:.1f} Pa: are its tubes swapped?")
             # Turbulence scatters the means too; a trend does not show in these differences.
             parts = [part.mean() for part in np.array_split(signal, min(10, len(signal)))]
             scatter = np.std(np.diff(parts)) / np.sqrt(2 * len(parts)) if len(parts) > 2 else 0.0
@@ -124,8 +126,6 @@ class Acquisition:
                 and np.ptp(means) < STEADY * means[-1] + 3 * scatter
             ):
                 return float(np.mean(means)) if self._rig.pitot else None
-        if means[-1] < -LEAST_WIND:
-            raise Refused(f"the Pitot reads {means[-1]:.1f} Pa: are its tubes swapped?")
         state = "no wind" if means[-1] <= LEAST_WIND else "no steady wind"
         raise Refused(f"{state} after {STEADY_PATIENCE:g} s")
 

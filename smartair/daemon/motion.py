@@ -152,8 +152,9 @@ class Motion:
             *((end, part.radius) for part in space.body for end in (part.start, part.end)),
         ]
         gap = space.gap_needed(SLOW)
-        lower = space.lower + np.min([end - radius for end, radius in ends], 0) - gap
-        upper = space.upper + np.max([end + radius for end, radius in ends], 0) + gap
+        home = self._frames.tip(np.zeros(3), self._orientation)[0]  # which may lie outside the limits
+        lower = np.minimum(space.lower, home) + np.min([end - radius for end, radius in ends], 0) - gap
+        upper = np.maximum(space.upper, home) + np.max([end + radius for end, radius in ends], 0) + gap
         in_reach = [
             each.name or "a keep-out"
             for each in space.obstacles

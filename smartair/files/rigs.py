@@ -15,6 +15,7 @@ from smartair.rig.geometry import turn
 from smartair.rig.settings import BoxKeepOut, CylinderKeepOut, Rig, StlKeepOut
 from smartair.settings import Document
 
+FARTHEST = 10  # m
 METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "inch": 0.0254}
 
 
@@ -25,6 +26,7 @@ class LoadedRig:
         self.calibration: Calibration | None = None
         try:
             self.obstacles = tuple(self._obstacle(table) for table in rig.keep_out)
+            self._require_obstacles_near()
             if rig.scanner and (name := rig.probe.calibration):
                 self.use(Calibration.parse(document.files[name], name))
         except BadInput as error:
@@ -50,6 +52,16 @@ class LoadedRig:
         model = parse_stl(self.document.files[table.file], table.file, METRES[table.units])
         placed = model.triangles @ turn(table.rotation_deg).as_matrix().T + table.origin_m
         return Mesh(placed, table.name or table.file)
+
+    def _require_obstacles_near(self) -> None:
+        """One that was typed in millimetres would protect nothing."""
+        if mover := self.settings.mover:
+            for number, obstacle in enumerate(self.obstacles, 1):
+                low, high = obstacle.triangles.min((0, 1)), obstacle.triangles.max((0, 1))
+                if (gap := np.max([low - mover.upper_m, mover.lower_m - high])) > FARTHEST:
+                    raise BadInput(
+                        f"keep_out[{number}]: it is {gap:.0f} m from the probe's travel; is it in metres?"
+                    )
 
     def element_envelope(self) -> tuple[Box, ...]:
         """All that the roughness elements can fill, which is assumed while their heights are unknown."""

@@ -1,5 +1,6 @@
 """The rig file."""
 
+import math
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
@@ -8,6 +9,7 @@ from smartair.settings import FileName, NonNegative, Number, Point, Positive, Se
 
 Channel = Annotated[int, Field(strict=True, ge=1, le=512)]  # counted from 1, as on the scanner's case
 ROLES = ("scanner", "mover", "fans", "terrain", "records")
+LONGEST_TRAVEL = 50  # m
 ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -117,7 +119,9 @@ class MoverTable(DeviceTable, Bounds):
     park_m: Point | None = None
 
     @model_validator(mode="after")
-    def _parks_inside(self) -> Self:
+    def _plausible(self) -> Self:
+        if math.dist(self.lower_m, self.upper_m) > LONGEST_TRAVEL:
+            raise ValueError(f"lower_m and upper_m are over {LONGEST_TRAVEL} m apart: are they in metres?")
         if self.park_m and not all(
             a <= x <= b for a, x, b in zip(self.lower_m, self.park_m, self.upper_m, strict=True)
         ):

@@ -111,6 +111,8 @@ def test_check_reports_every_unreachable_device_at_once(smartair, tmp_path):
         ({"mover": {"driver": "kuka"}}, "mover.driver: there is no 'kuka'"),
         ({"keep_out": [{"shape": "ball"}]}, "keep_out[1].shape: should be one of 'box', 'cylinder', 'stl'"),
         ({"mover": {"park_m": [0, 0, 9]}}, "mover: park_m is outside"),
+        ({"mover": {"upper_m": [600, 500, 600]}}, "are they in metres?"),
+        ({"keep_out": [{"shape": "box", "lower_m": [99, -9, 99], "upper_m": [200, 9, 260]}]}, "in metres?"),
         ({"air": {"pressure_pa": 1013}}, "air.pressure_pa"),
         ({"simulation": None}, "needs a [simulation] table"),
         ({"fans": {"driver": "abb"}}, "only simulated devices can run fast"),

@@ -191,3 +191,11 @@ def test_a_job_waits_in_the_queue_until_the_traverse_is_homed(lab):
     assert "smartair home" in client.submit(lab.job(time_limit_s=1, **JOB))["unready"]
     client.home()
     assert "fans will start" in lab.run_when(lambda run: run["gate"])["gate"]
+
+
+def test_homing_is_refused_if_the_way_home_may_not_be_clear(lab):
+    below_the_travel = {"shape": "box", "name": "sting", "lower_m": [0, 0, -0.9], "upper_m": [0.1, 0.1, -0.8]}
+    client = lab.start(terrain=None, keep_out=[below_the_travel], mover={"origin_m": [0, 0, -1]})
+    with pytest.raises(Refused, match="homing could hit sting"):
+        client.home()
+    assert client.home(here=True)["position_m"] == pytest.approx([0, 0, 0.45], abs=1e-3)
