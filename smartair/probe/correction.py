@@ -1,7 +1,7 @@
 """Raw pressures and the tip's states in; samples of the flow in the tunnel's frame out."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from smartair.probe import air
 from smartair.probe.calibration import Calibration, Flow, saturated
 from smartair.probe.clock import ClockFit
 from smartair.probe.matching import match
-from smartair.probe.phase import Reference, Trigger
+from smartair.probe.phase import HINDSIGHT, Reference, Trigger, in_hindsight
 from smartair.probe.pitot import Wind
 from smartair.probe.pose import PoseFilter, States
 
@@ -58,6 +58,7 @@ class _Readings(Block):
     scalars: dict[str, Array]
     flag: NDArray[np.uint8]
     phase: Array | None
+    period: Array | None
 
 
 class _Waiting(Generic[B]):
@@ -121,6 +122,7 @@ class Correction:
         no_readings = self._read(Pressures(none, none, np.empty((0, len(setup.tare)))))
         no_states = PoseFilter(Frames()).add(Poses(none, none, np.empty((0, 3)), np.empty((0, 4))))
         self._readings, self._states = _Waiting(no_readings), _Waiting(no_states)
+        self._unsettled = no_readings
         self._no_samples = self._place(no_readings, no_states)
 
     def add_states(self, states: States) -> Samples:
@@ -131,10 +133,21 @@ class Correction:
         return samples
 
     def add_pressures(self, pressures: Pressures) -> Samples:
-        readings = self._read(pressures)
+        readings = self._settled(self._read(pressures))
         self._readings.add(readings)
         overdue = readings.time[0] - PATIENCE if len(readings) else -np.inf
         return self._complete(max(self._states.newest, overdue))
+
+    def _settled(self, readings: _Readings) -> _Readings:
+        """Those whose phase, if they have one, can now be told in hindsight."""
+        if readings.phase is None or not len(readings):
+            return readings
+        held = _Readings.join([self._unsettled, readings])
+        assert held.phase is not None and held.period is not None
+        ready = held.time <= held.time[-1] - HINDSIGHT
+        self._unsettled = held[~ready]
+        phase = in_hindsight(held.time, held.phase, held.period, self._setup.phase_trigger)
+        return replace(held, phase=phase)[ready]
 
     def _complete(self, until: float) -> Samples:
         readings = self._readings.take(until)
@@ -163,11 +176,12 @@ class Correction:
             gain, lost = self._wind.add(step, tared[:, setup.pitot[0]] - datum)
             flag[lost] = Flag.NO_WIND
         flag[~np.isfinite([datum, *scalars.values()]).all(axis=0)] = Flag.NOT_MEASURED
-        phase = None
+        phase = period = None
         if setup.phase_channel is not None:
-            phase = self._phase.add(time, step, raw[:, setup.phase_channel]) if len(raw) else time
+            signal = raw[:, setup.phase_channel]
+            phase, period = self._phase.add(time, step, signal) if len(raw) else (time, time)
         return _Readings(
-            time - setup.lag, flow.velocity, flow.static_pressure, datum, gain, scalars, flag, phase
+            time - setup.lag, flow.velocity, flow.static_pressure, datum, gain, scalars, flag, phase, period
         )
 
     def _reduce(self, holes: Array) -> Flow:

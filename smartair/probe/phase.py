@@ -1,4 +1,7 @@
-"""Each sample's phase in a periodic flow, from that sample and earlier ones of one scanner channel."""
+"""Each sample's phase in a periodic flow, from one scanner channel.
+
+A first guess, with the period, comes from that sample and earlier ones. `in_hindsight` then corrects it.
+"""
 
 from itertools import pairwise
 
@@ -11,6 +14,7 @@ from smartair.compiled import kernel
 MEMORY = 16.0  # s over which a trigger's levels and a reference's frequency are judged
 RETUNE = 0.5  # s between estimates of the frequency
 BAND = 1 / 3  # half width of each pole of the band-pass, as a share of the frequency
+HINDSIGHT = 0.5  # s for which samples wait; a longer cycle keeps its first guess
 PROMINENCE = 20.0  # of the spectrum's peak over its surroundings
 
 
@@ -21,7 +25,7 @@ class Trigger:
         self._lag = lag  # a wire has none, so the pressures show the flow of an earlier phase
         self._state = np.array([np.inf, -np.inf, 0, 0, 0, np.inf, 0])
 
-    def add(self, time: Array, step: Array, signal: Array) -> Array:
+    def add(self, time: Array, step: Array, signal: Array) -> tuple[Array, Array]:
         return _since_edge(np.minimum(step, MEMORY), np.ascontiguousarray(signal), self._lag, self._state)
 
 
@@ -34,9 +38,9 @@ class Reference:
         self._frequency, self._mean = np.nan, 0.0
         self._state = np.zeros(2, complex)
 
-    def add(self, time: Array, step: Array, signal: Array) -> Array:
+    def add(self, time: Array, step: Array, signal: Array) -> tuple[Array, Array]:
         period = np.floor(time / RETUNE)
-        phase = np.empty(len(time))
+        phase, cycle = np.empty((2, len(time)))
         for start, end in pairwise([0, *(np.flatnonzero(np.diff(period)) + 1), len(time)]):
             if period[start] != self._period and self._history:
                 self._retune()
@@ -44,7 +48,8 @@ class Reference:
             part = np.array([np.minimum(step[start:end], MEMORY), signal[start:end]])
             self._history.append(part)
             phase[start:end] = _band_pass(part[0], part[1] - self._mean, self._frequency, self._state)
-        return phase
+            cycle[start:end] = 1 / self._frequency
+        return phase, cycle
 
     def _retune(self) -> None:
         history = np.hstack(self._history)
@@ -59,6 +64,19 @@ class Reference:
             self._frequency = _strongest(swing) / np.median(step)
             if np.isfinite(self._frequency) and not abs(self._frequency - was) < BAND * was:
                 _band_pass(step.copy(), swing, self._frequency, self._state)  # settle on the past
+
+
+def in_hindsight(time: Array, phase: Array, period: Array, trigger: bool) -> Array:
+    """Shedding wanders, and a guess that trails it would flatten the phase averages.
+
+    The band-pass trails by about a cycle, so its guess a cycle later is the better one. A trigger's error
+    grows from one edge to the next, where it shows.
+    """
+    later = np.searchsorted(time, time + np.nan_to_num(period)).clip(max=len(time) - 1)
+    ahead = time[later] - time
+    surprise = (phase[later] - phase - 2 * np.pi * ahead / period + np.pi) % (2 * np.pi) - np.pi
+    surprise = np.where(np.isfinite(surprise) & (period < 0.9 * HINDSIGHT), surprise, 0)
+    return np.asarray((phase + surprise * (phase / (2 * np.pi) if trigger else 1)) % (2 * np.pi))
 
 
 def _strongest(swing: Array) -> float:
@@ -93,10 +111,10 @@ def _band_pass(step: Array, swing: Array, frequency: float, state: Array) -> Arr
 
 
 @kernel()
-def _since_edge(step: Array, signal: Array, lag: float, state: Array) -> Array:
+def _since_edge(step: Array, signal: Array, lag: float, state: Array) -> tuple[Array, Array]:
     low, high, previous, armed = state[0], state[1], state[2], state[3]
     since, period, regular = state[4], state[5], state[6]
-    phase = np.full(len(step), np.nan)
+    phase, periods = np.full(len(step), np.nan), np.full(len(step), np.nan)
     for row in range(len(step)):
         level = signal[row]
         since += step[row]
@@ -115,7 +133,7 @@ def _since_edge(step: Array, signal: Array, lag: float, state: Array) -> Array:
             since, armed = past_edge, 0.0
         previous = level
         if regular >= 2 and since < 1.25 * period:
-            phase[row] = 2 * np.pi * ((since - lag) / period % 1)
+            phase[row], periods[row] = 2 * np.pi * ((since - lag) / period % 1), period
     state[0], state[1], state[2], state[3] = low, high, previous, armed
     state[4], state[5], state[6] = since, period, regular
-    return phase
+    return phase, periods
