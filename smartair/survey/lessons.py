@@ -50,11 +50,11 @@ class Lessons:
         self._field, self._kernel, self._floor = field, field.mean.kernel, readings.floor
         typical = self._kernel.embed(targets).a ** 2 @ volume / volume.sum()
         detail, noise = typical[:, 1:].sum(1), self._kernel.noise_weights.sum(1) * readings.floor
-        # A channel that is all noise must not drown the others.
-        weights = [PRESSURE if name == "p" else 1.0 for name in field.channels.names] + [
-            0.0
-        ] * field.channels.active
-        self._blend = weights * detail / (detail + noise)
+        weights = np.zeros(len(field.channels))  # the activity is no part of the field
+        weights[: len(field.channels.live)] = [
+            PRESSURE if name == "p" else 1 for name in field.channels.names
+        ]
+        self._blend = weights * detail / (detail + noise)  # a channel of mere noise must not drown the rest
         self._blend /= self._blend.sum()
         self._pools = pool(readings, readings.labels(POOLS))
         self._known, self._aims, self._volume = self._embed(self._pools.x), self._embed(targets), volume

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 
 FIRST_SWEEP, FIRST_SAMPLES = 120, 64  # hops and valid samples before the first fit
 TREE_SECONDS = 2.0  # between two fields of a COMTree method
-BLOCK = 8192  # samples at a time, which bounds the memory that a huge block takes
 LONGEST_STEP = 1.0  # seconds between two samples; a longer gap is a pause, and is not tunnel time
 
 
@@ -85,8 +84,7 @@ class Model:
         self._barren = barren + (0 if len(valid_times) else self._barren)
         self._tree.add(samples)
         if self._store:
-            for first in range(0, len(samples), BLOCK):
-                self._store.add(samples[first : first + BLOCK], self._began)
+            self._store.add(samples)
 
     def _admit(self, samples: Samples, rising: bool) -> None:
         if not rising:
@@ -96,7 +94,9 @@ class Model:
             self._columns, self._began = columns, float(samples.time[0])
             if self._brief.method == "smooth":
                 units = Units.of(self._brief.region)
-                self._store = Store(units, self._hop, tuple(samples.values), samples.phase is not None)
+                self._store = Store(
+                    units, self._hop, tuple(samples.values), samples.phase is not None, self._began
+                )
         if columns != self._columns:
             now, before = (", ".join(sorted(names)) for names in (columns, self._columns))
             raise BadInput(f"these samples hold {now}, but earlier ones held {before}")

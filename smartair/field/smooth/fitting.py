@@ -55,35 +55,46 @@ def fit_averages(
     # A long run resolves more detail, and is fitted seldom enough to pay for more pools.
     growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
     label = readings.labels(round(growth * effort.pools))
-    pools, timed = pool(readings, label), np.flatnonzero(np.isfinite(readings.clock))
-    crowded = len(readings.x) > 2 * len(pools.x) and len(timed) > effort.pools
-    for iterations in (INTERIM.iterations,) * (effort is FINAL and not earlier) + (effort.iterations,):
-        if crowded:
-            kernel = _with_noise_from(readings[timed[-3 * SHORT_RUN :]], kernel)
-        kernel = learn(kernel, pools, iterations, fixed=NOISE if crowded else ())
+    pools = pool(readings, label)
+    if effort is FINAL and not earlier:
+        kernel = _learned(kernel, readings, pools, INTERIM.iterations)
+    kernel = _learned(kernel, readings, pools, effort.iterations)
     solver = Solver(kernel, pools)
     mean = solver.mean(_straightened(readings, label, solver.mean(pools.y)).y)
     fluctuations = _fluctuations(averages, channels, readings, label, solver, mean, hop)
-    checked = readings[timed] if crowded else readings
+
+    checked = _unmerged(readings) or readings
     few = _straightened(checked, checked.labels(DOUBT_POOLS), mean)
     explored = looks(readings.x, units.span) if channels.active else np.inf
     margin = error_margin(Doubt.of(kernel, few), few, len(channels.live), explored)
+    doubt = Doubt.of(kernel, pool(readings, readings.labels(round(growth * DOUBT_POOLS))))
+
     if effort.continuity and (axes := _tied_axes(units, channels)):
         mean = solver.solenoidal(mean, axes)
     coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
-    doubt = Doubt.of(kernel, pool(readings, readings.labels(round(growth * DOUBT_POOLS))))
     return SmoothField(
         region, None, channels, hop, mean, doubt, margin, explored, coverage, fluctuations, periodic
     )
 
 
-def _with_noise_from(recent: Readings, kernel: Kernel) -> Kernel:
+def _unmerged(readings: Readings) -> Readings | None:
+    """The latest rows that still know how their noise is correlated, if there are many."""
+    timed = np.flatnonzero(np.isfinite(readings.clock))
+    return readings[timed[-3 * SHORT_RUN :]] if len(timed) > INTERIM.pools else None
+
+
+def _learned(kernel: Kernel, readings: Readings, pools: Pools, iterations: int) -> Kernel:
     """A crowded pool blends several passes, which hides how they differ: slow noise then looks like detail.
 
-    So the noise is learned from pools that each hold one moment.
+    So once pools are crowded, the noise is learned from others that each hold one moment.
     """
+    recent = _unmerged(readings)
+    if recent is None or len(readings.x) <= 2 * len(pools.x):
+        return learn(kernel, pools, iterations)
     noise = learn(kernel, pool(recent, np.arange(len(recent.x)) // 3), INTERIM.iterations).p
-    return replace(kernel, p=kernel.p | {name: noise[name] for name in NOISE})
+    return learn(
+        replace(kernel, p=kernel.p | {name: noise[name] for name in NOISE}), pools, iterations, NOISE
+    )
 
 
 def _straightened(readings: Readings, label: Index, rough: Mean) -> Pools:
@@ -152,8 +163,6 @@ def fit_points(positions: ArrayLike, values: dict[str, ArrayLike], planar_flow: 
     region = Region.between(points.min(0), points.max(0), planar_flow)
     x = Units.of(region).inward(points)
     visits = Visits(np.zeros(len(x)), x, np.ones(len(x)), valid.astype(float))
-    averages, field = Averages.of_points(x[valid], y[valid]), None
+    averages = Averages.of_points(x[valid], y[valid])
     with threadpool_limits(1):
-        for effort in (INTERIM, INTERIM):
-            field = fit_averages(region, tuple(values), averages, 1.0, visits, field, effort)
-        return fit_averages(region, tuple(values), averages, 1.0, visits, field, FINAL)
+        return fit_averages(region, tuple(values), averages, 1.0, visits, None, FINAL)

@@ -6,8 +6,9 @@ from smartair.blocks import Array
 from smartair.field.smooth.pools import Pools, partition
 from smartair.field.smooth.posterior import Doubt
 
-SETTLED, EARLY = 1.15, 0.9
+SETTLED, EARLY = 1.2, 0.85
 FIRST_LOOK = (8.0, 5.5, 10.0)  # sizes of path by which a line, a plane or a box shows its main features
+UNLEARNED = 3.8  # sizes of path before which the kernel is still much like its prior, and cautious enough
 LEFT_OUT = 8  # neighbouring pools at a time
 
 
@@ -19,8 +20,10 @@ def looks(path: Array, span: Array) -> float:
 
 def error_margin(doubt: Doubt, pools: Pools, channels: int, explored: float) -> float:
     """Nothing in the samples tells of a feature that the path missed, so a short path earns less trust."""
+    length = explored * FIRST_LOOK[np.count_nonzero(doubt.kernel.span) - 1]
+    early = EARLY / (1 + explored**4) / (1 + (UNLEARNED / max(length, 0.1)) ** 12)
     # The power is under a half, as the kernel was learned from the very pools that are left out.
-    return float((SETTLED + EARLY / (1 + explored**4)) * _cross_validated(doubt, pools, channels) ** 0.375)
+    return float((SETTLED + early) * _cross_validated(doubt, pools, channels) ** 0.3)
 
 
 def _cross_validated(doubt: Doubt, pools: Pools, channels: int) -> float:

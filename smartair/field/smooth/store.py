@@ -12,6 +12,7 @@ from smartair.field.smooth.units import Units
 
 STEPS = 45  # averages per size of the region, at top speed
 TICKS_PER_HOP = 3
+BATCH = 4096  # samples taken in at a time: small blocks would be slow, and huge ones would take memory
 MERGED_AVERAGES, MERGED_VISITS = 8192, 4096
 
 
@@ -52,19 +53,31 @@ class Record:
 
 
 class Store:
-    """Times are counted from the survey's first sample."""
+    """Times are counted from `began`."""
 
-    def __init__(self, units: Units, shortest_hop: float, names: tuple[str, ...], phased: bool) -> None:
-        self._units = units
+    def __init__(
+        self, units: Units, shortest_hop: float, names: tuple[str, ...], phased: bool, began: float
+    ) -> None:
+        self._units, self._began = units, began
         self.names, self._shortest_hop = names, shortest_hop
         columns = moments(np.zeros((0, len(names))), np.zeros(0) if phased else None).shape[1]
         self._values = Ticker(shortest_hop / TICKS_PER_HOP, columns)
         self._validity = Ticker(shortest_hop, 1, 2 * MERGED_VISITS)
         self._older: tuple[Averages, ...] = ()
         self._older_visits: tuple[Visits, ...] = ()
+        self._waiting: list[Samples] = []
+        self._rows_waiting = 0
 
-    def add(self, samples: Samples, began: float) -> None:
-        time, x = samples.time - began, self._units.inward(samples.position)
+    def add(self, samples: Samples) -> None:
+        for first in range(0, len(samples), BATCH):
+            self._waiting.append(samples[first : first + BATCH] if len(samples) > BATCH else samples)
+            self._rows_waiting += len(self._waiting[-1])
+            if self._rows_waiting >= BATCH:
+                self._take_in()
+
+    def _take_in(self) -> None:
+        samples, self._waiting, self._rows_waiting = Samples.join(self._waiting), [], 0
+        time, x = samples.time - self._began, self._units.inward(samples.position)
         inside = self._units.covers(samples.position)
         valid = samples.valid & inside
         y = np.stack([samples.values[name][valid] for name in self.names], 1)
@@ -80,9 +93,12 @@ class Store:
 
     @property
     def ticks(self) -> int:
+        """At least so many are held."""
         return len(self._values)
 
     def record(self) -> Record:
+        if self._waiting:
+            self._take_in()
         visits = Visits.join([*self._older_visits, Visits.of(self._validity.ticks())])
         return Record(self.names, self._shortest_hop, self._values.ticks(), self._older, visits)
 
