@@ -45,12 +45,13 @@ async def serve(rig: Document, endpoint: str, data: Path, keys: Path | None = No
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal must not leave the fans running
         loop.add_signal_handler(signal.SIGHUP, shut_down)
     try:
-        async with running(rig, endpoint, data, worker, keys):
+        async with running(rig, endpoint, data, worker, keys) as supervisor:
             ready = True
             gc.freeze()  # a full collection of the libraries' objects would stall the loop
             notify("READY=1")
             await over.wait()
-            notify("STOPPING=1")
+            supervisor.close()  # first, as the message may have to wait
+            await asyncio.to_thread(notify, "STOPPING=1")
     except asyncio.CancelledError:
         if not over.is_set():
             raise
