@@ -20,7 +20,7 @@ from smartair.field.smooth.pools import partition, pooling
 from smartair.motion.legs import Leg
 from smartair.sim.vortex import tip_vortex
 
-SCORED_POINTS = 4000
+SCORED_POINTS, TICKS = 4000, (0.2, 0.5, 1, 2, 5, 10, 20, 50)
 METHODS = ("default", "paper's method", "raster, inverse distance", "raster, scikit-learn GP")
 
 
@@ -128,6 +128,9 @@ def plot(curves, path):
         axes.set(title=case.title, xlabel="tunnel time, s", ylabel="rms velocity error, % of U")
         axes.set_xticks(case.marks, map("{:g}".format, case.marks))
         axes.set_xticks([], minor=True)
+        axes.set_yticks(TICKS, map("{:g}".format, TICKS))
+        axes.set_yticks([], minor=True)
+        axes.set_ylim(80 * errors.min(), 125 * errors.max())
         axes.grid(which="both", alpha=0.25)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.suptitle("Simulated surveys with an ideal probe")
