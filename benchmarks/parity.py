@@ -59,6 +59,7 @@ def through_the_daemon(path, speed, rate, seconds, seed, worker):
         run = lab.client.wait(lab.submit(region=bounds, time_limit_s=seconds, seed=seed, **job))
         assert run["state"] == "finished", run
         field = xarray.load_dataset(lab.data / run["id"] / "field.nc")
+    assert field["u"].notnull().all()
     points = grid_points([field[axis].values for axis in "xyz"])
     return truth.errors(points, np.stack([field[name].values.ravel() for name in "puvw"], 1))
 

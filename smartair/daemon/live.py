@@ -22,11 +22,11 @@ def note_cells(run: Run, snapshot: Snapshot) -> None:
 
 
 async def show(run: Run, snapshots: Inbox, plan: SurveyPlan) -> None:
-    """Costs nothing unless a page is watching, and then at most a third of the worker's time."""
+    """Costs nothing unless a page is watching, and then at most half of the worker's time."""
     station, took = run.station, 0.0
     writer = await run.stored(partial(FieldWriter.of, plan=plan))
     while True:
-        await asyncio.sleep(max(EVERY, 2 * took))
+        await asyncio.sleep(max(EVERY - took, took))
         if time.monotonic() < station.watched + WATCHED_FOR:
             station.bus.publish("requests", "previews")
             snapshot, field = await snapshots.get()

@@ -174,3 +174,11 @@ def test_point_means_give_an_honest_field_in_any_order(sides):
 def test_bad_point_means_are_refused(positions, values, message):
     with pytest.raises(BadInput, match=message):
         fit_points(positions, values)
+
+
+def test_two_components_give_the_vorticity_that_they_can():
+    x, y = np.random.default_rng(0).random((2, 200))
+    field = fit_points(np.c_[x, y, 0 * x], {"u": -y, "v": x})
+    values = field.at([[0.5, 0.5, 0]]).values
+    assert values["vorticity_z"] == pytest.approx(2, rel=0.02)
+    assert "vorticity_x" not in values

@@ -84,8 +84,9 @@ class _View:
         errors: Makers = {name: partial(self.error, name) for name in quantities}
         for k, name in enumerate(fluctuations.names if fluctuations else ()):
             values[f"{name}_rms"] = partial(self.rms, k)
-        if set(VELOCITY) <= set(quantities):
-            values |= {f"vorticity_{name}": partial(self.vorticity, axis) for axis, name in enumerate("xyz")}
+        for axis, name in enumerate("xyz"):
+            if set(VELOCITY) - {VELOCITY[axis]} <= set(quantities):
+                values[f"vorticity_{name}"] = partial(self.vorticity, axis)
         return values, errors
 
     def _quantities(self, x: Array, channels: list[int]) -> Array:

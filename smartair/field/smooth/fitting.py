@@ -34,6 +34,7 @@ class Effort:
 
 
 INTERIM, FINAL = Effort(25, 800, False), Effort(50, 1200, True)
+POINT_MEANS = Effort(50, 2200, True)  # they have little noise, so pooling them only loses detail
 
 
 def fit_averages(
@@ -56,7 +57,7 @@ def fit_averages(
     growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
     label = readings.labels(round(growth * effort.pools))
     pools = pool(readings, label)
-    if effort is FINAL and not earlier:
+    if effort is not INTERIM and not earlier:
         kernel = _learned(kernel, readings, pools, INTERIM.iterations)
     kernel = _learned(kernel, readings, pools, effort.iterations)
     solver = Solver(kernel, pools)
@@ -88,6 +89,8 @@ def _learned(kernel: Kernel, readings: Readings, pools: Pools, iterations: int) 
 
     So once pools are crowded, the noise is learned from others that each hold one moment.
     """
+    if not iterations:
+        return kernel
     recent = _unmerged(readings)
     if recent is None or len(readings.x) <= 2 * len(pools.x):
         return learn(kernel, pools, iterations)
@@ -165,4 +168,4 @@ def fit_points(positions: ArrayLike, values: dict[str, ArrayLike], planar_flow: 
     visits = Visits(np.zeros(len(x)), x, np.ones(len(x)), valid.astype(float))
     averages = Averages.of_points(x[valid], y[valid])
     with threadpool_limits(1):
-        return fit_averages(region, tuple(values), averages, 1.0, visits, None, FINAL)
+        return fit_averages(region, tuple(values), averages, 1.0, visits, None, POINT_MEANS)
