@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic_core import ErrorDetails
 
 from smartair.errors import BadInput
+from smartair.reading import read_limited
 
 MOST_TEXT_BYTES = 1_000_000
 MOST_FILE_BYTES = 64_000_000
@@ -38,7 +39,7 @@ class Document:
 
     @classmethod
     def read(cls, path: Path) -> "Document":
-        text = _read(path, MOST_TEXT_BYTES).decode("utf-8-sig", errors="replace")
+        text = read_limited(path, MOST_TEXT_BYTES).decode("utf-8-sig", errors="replace")
         return cls(path.name, text, folder=path.parent)
 
     def table(self) -> dict[str, Any]:
@@ -54,20 +55,11 @@ class Document:
         if name not in self.files:
             if self.folder is None:
                 raise BadInput(f"the file {name!r} was not sent with the job")
-            self.files[name] = _read(self.folder / name, MOST_FILE_BYTES)
+            self.files[name] = read_limited(self.folder / name, MOST_FILE_BYTES)
         return name
 
     def text_of(self, name: str) -> str:
         return self.files[name].decode("utf-8-sig", errors="replace")
-
-
-def _read(path: Path, limit: int) -> bytes:
-    try:
-        if path.stat().st_size > limit:
-            raise BadInput(f"{path} is larger than the limit of {limit // 10**6} MB")
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}") from error
 
 
 def _attach(name: str, info: ValidationInfo) -> str:
