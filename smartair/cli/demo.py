@@ -18,6 +18,7 @@ from smartair.cli.output import Force, Json, progress_bar, show
 from smartair.cli.status import run_line, share_done
 from smartair.client import ENDED, Client
 from smartair.errors import BadInput, Refused, SmartairError, Unreachable
+from smartair.files.atomic import require_absent
 
 Result = dict[str, Any]
 RESULTS = ("field.nc", "report.html", "experiments.csv")
@@ -82,8 +83,8 @@ def demo(
 ) -> None:
     """Run a job on a simulated rig, faster than real time, and write its results."""
     out = out or next(folder for n in range(1, 10**6) if not (folder := Path(f"demo-{n}")).exists())
-    if not force and (taken := [path for name in RESULTS if (path := out / name).exists()]):
-        raise Refused(f"{taken[0]} exists; name another folder, or pass --force")
+    for name in RESULTS:
+        require_absent(out / name, force)
     choices = {"flow": flow, "calibration": calibration, "seconds": seconds}
     if rig and (seed or any(choices.values())):
         raise BadInput("--flow, --calibration, --seconds and --seed do not go with --rig: its files set them")

@@ -8,7 +8,8 @@ import typer
 
 from smartair.cli.options import Data, Endpoint, find_run
 from smartair.cli.output import Force, Json, progress_bar, show
-from smartair.errors import BadInput, NotFound, Refused
+from smartair.errors import BadInput, NotFound
+from smartair.files.atomic import check_target, writing
 
 if TYPE_CHECKING:
     from smartair.files.store import Store
@@ -49,16 +50,6 @@ def export(
             with Store(find_run(run, data, endpoint)) as store:
                 result = _from_run(store, file, samples, terrain, force, advance)
     show({"file": str(file)} | result, as_json)
-
-
-def check_target(path: Path, force: bool, source: Path | None = None) -> None:
-    """Before any slow work. The writer checks again."""
-    if path.is_dir():
-        raise BadInput(f"{path} is a folder; name a file")
-    if source and source.exists() and path.exists() and path.samefile(source):
-        raise Refused(f"{path} is the input; name another file")
-    if path.exists() and not force:
-        raise Refused(f"{path} exists; name another, or pass --force")
 
 
 def _from_run(
@@ -117,7 +108,6 @@ def _field(source: Path, file: Path, force: bool, advance: Callable[..., None]) 
 
 
 def _samples(store: "Store", file: Path, force: bool, advance: Callable[..., None]) -> Result:
-    from smartair.files.atomic import writing
     from smartair.files.samples import write_samples
 
     with writing(file, force) as draft:
@@ -126,11 +116,9 @@ def _samples(store: "Store", file: Path, force: bool, advance: Callable[..., Non
 
 
 def _experiments(store: "Store", file: Path, force: bool) -> Result:
-    from smartair.files.atomic import writing
     from smartair.files.campaigns import CampaignRun
-    from smartair.files.tables import to_csv
+    from smartair.files.tables import save_csv
 
     campaign = CampaignRun.of(store)
-    with writing(file, force) as draft:
-        draft.write_text(to_csv(campaign.table()), encoding="utf-8", newline="")
+    save_csv(campaign.table(), file, force)
     return {"content": "experiments", "rows": len(campaign.experiments)}

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from smartair.cli.export import check_target
 from smartair.cli.output import Force, Json, progress_bar, show
 from smartair.errors import BadInput
+from smartair.files.atomic import check_target
 
 
 def fit(

@@ -7,6 +7,7 @@ import typer
 
 from smartair.cli.output import Force, Json, progress_bar, show
 from smartair.errors import BadInput, Refused
+from smartair.files.atomic import require_absent
 
 if TYPE_CHECKING:
     from smartair.blocks import Array
@@ -43,7 +44,7 @@ def reduce(
 
         from smartair.blocks import Flag
         from smartair.files.calibrations import Calibration
-        from smartair.files.tables import read_table, to_csv
+        from smartair.files.tables import read_table, save_csv
 
         probe, logged = Calibration.load(calibration), read_table(table)
         kept = logged.others()
@@ -70,7 +71,7 @@ def reduce(
             clashes = heading.partition("[")[0].partition("(")[0].strip() in taken
             columns[f"logged {heading}" if clashes else heading] = cells
         columns |= {heading: column.tolist() for heading, column in found.items()}
-        out.write_text(to_csv(columns), encoding="utf-8", newline="")
+        save_csv(columns, out, force)
 
     names, counts = np.unique(causes[~flow.valid], return_counts=True)
     result = {
@@ -94,8 +95,7 @@ def _check_output(out: Path, inputs: list[Path], force: bool) -> None:
         raise BadInput(f"--out: there is no folder {out.parent}")
     if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
         raise Refused(f"--out: {out} is one of the inputs")
-    if out.exists() and not force:
-        raise Refused(f"{out} exists; give --force to overwrite it, or another --out")
+    require_absent(out, force)
 
 
 def _holes(table: "Table", probe: "Calibration", named: str | None) -> list[tuple[int, str]]:

@@ -9,7 +9,9 @@ import typer
 
 from smartair.cli.options import Data, Endpoint, RunName, data_folder, find_run
 from smartair.cli.output import Force, Json, progress_bar, show
-from smartair.errors import BadInput, Refused
+from smartair.client import Client
+from smartair.errors import BadInput
+from smartair.files.atomic import require_absent
 
 if TYPE_CHECKING:
     from smartair.blocks import Array
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
 
 def runs(data: Data = None, endpoint: Endpoint = None, as_json: Json = False) -> None:
     """List the runs, past and queued."""
-    from smartair.client import Client
     from smartair.files.store import list_runs
 
     if endpoint and not data:
@@ -66,8 +67,7 @@ def reprocess(
         stem = store.folder / "field" if os.access(store.folder, os.W_OK) else f"{store.folder.name}-field"
         numbered = (Path(f"{stem}-{number}.nc") for number in range(2, 10**6))
         out = out or next(path for path in numbered if not path.exists())
-        if out.exists() and not force:
-            raise Refused(f"{out} exists; name another, or pass --force")
+        require_absent(out, force)
         writer_for(out)
         plan = surveys.SurveyPlan.of(store)
         if calibration:

@@ -9,6 +9,7 @@ import typer
 from smartair.cli.options import EXAMPLES, Data, data_folder
 from smartair.cli.output import Force, Json, show
 from smartair.errors import BadInput, Refused, SmartairError
+from smartair.files.atomic import require_absent
 
 if TYPE_CHECKING:
     from smartair.files.rigs import LoadedRig
@@ -23,8 +24,8 @@ def init(
     names = sorted(
         path.relative_to(EXAMPLES) for path in (*EXAMPLES.rglob("*.toml"), *EXAMPLES.glob("*.csv"))
     )
-    if not force and (taken := [name for name in names if (folder / name).exists()]):
-        raise Refused(f"{folder / taken[0]} exists; name another folder, or pass --force")
+    for name in names:  # all first, so that a refusal leaves nothing behind
+        require_absent(folder / name, force)
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(EXAMPLES / name, folder / name)

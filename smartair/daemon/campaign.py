@@ -12,12 +12,11 @@ from smartair.daemon.experiment import Experimenter
 from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
 from smartair.errors import BadInput, Refused
-from smartair.files.atomic import writing
 from smartair.files.campaign_reuse import reused
 from smartair.files.campaigns import TABLE_FILE, CampaignRun, Experiment, Pause, Purpose
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store
-from smartair.files.tables import to_csv
+from smartair.files.tables import save_csv
 from smartair.rig.campaign_job import Changes
 from smartair.settings import Document, validate
 
@@ -123,12 +122,12 @@ class CampaignWork:
 
     async def conclude(self) -> None:
         self._run.step = "writing the results"
-        campaign, station = await self._read(), self._station
-        await station.in_thread(_write, self._run.folder / TABLE_FILE, campaign.table())
+        campaign, station, folder = await self._read(), self._station, self._run.folder
+        await station.in_thread(save_csv, campaign.table(), folder / TABLE_FILE, overwrite=True)
         if campaign.job.study.goal == "sensitivity" and (
             indices := await station.in_worker(_indices, campaign)
         ):
-            await station.in_thread(_write, self._run.folder / SENSITIVITY_FILE, indices)
+            await station.in_thread(save_csv, indices, folder / SENSITIVITY_FILE, overwrite=True)
 
 
 def _progress(campaign: CampaignRun) -> dict[str, Any]:
@@ -179,8 +178,3 @@ def _indices(campaign: CampaignRun) -> dict[str, list[Any]] | None:
         zip(("index", "inputs", "value", "low", "high"), map(list, zip(*lines, strict=True)), strict=True)
     )
     return columns | {"simulated": [int(campaign.simulated)] * len(lines)}
-
-
-def _write(path: Path, columns: dict[str, list[Any]]) -> None:
-    with writing(path, overwrite=True) as draft:
-        draft.write_bytes(to_csv(columns).encode())

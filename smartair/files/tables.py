@@ -21,8 +21,10 @@ from numpy.typing import NDArray
 
 from smartair.blocks import Array
 from smartair.errors import BadInput
+from smartair.files.atomic import writing
 from smartair.files.layout import MISSING, SPACES, Layout, find_layout, split
 from smartair.files.units import Kind, kind_of, scale_and_offset, units_of
+from smartair.reading import read_limited
 
 MAX_BYTES = 250_000_000
 DAY = 86_400  # s
@@ -264,13 +266,7 @@ def parse_table(text: str | bytes, source: str = "the table") -> Table:
 
 
 def read_bytes(path: str | Path) -> bytes:
-    try:
-        with Path(path).open("rb") as file:
-            if Path(path).stat().st_size <= MAX_BYTES and len(data := file.read(MAX_BYTES + 1)) <= MAX_BYTES:
-                return data
-    except OSError as error:
-        raise BadInput(f"{path}: {error.strerror}") from error
-    raise BadInput(f"{path} is larger than {MAX_BYTES // 10**6} MB; split it")
+    return read_limited(Path(path), MAX_BYTES)
 
 
 def named_columns(options: Iterable[str], roles: Sequence[str]) -> dict[str, str]:
@@ -294,6 +290,11 @@ def to_csv(columns: Mapping[str, Iterable[Any]]) -> str:
     writer.writerow(map(_cell, columns))
     writer.writerows(zip(*(map(_cell, cells) for cells in columns.values()), strict=True))
     return out.getvalue()
+
+
+def save_csv(columns: Mapping[str, Iterable[Any]], path: Path, overwrite: bool) -> None:
+    with writing(path, overwrite) as draft:
+        draft.write_text(to_csv(columns), encoding="utf-8", newline="")
 
 
 def _cell(value: Any) -> Any:
