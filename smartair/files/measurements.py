@@ -191,8 +191,7 @@ class _Reader:
             raise BadInput(f"columns: {table.label(index)} is both {self._taken[index]} and {role}")
         values = table.values(index, kind, unit, missing=True)
         if kind == "speed":
-            written = abs(table.values(index, None, missing=True))
-            filler = np.isin(written, records.FILL_VALUES) | (written >= records.OVERFLOW)
+            filler = records.is_filler(table.values(index, None, missing=True))
             values[filler & (abs(values) >= min(records.FILL_VALUES))] = np.nan
         if role not in USUAL and (unit or table.units[index]):
             self.units[role] = unit or table.units[index]
@@ -205,8 +204,7 @@ class _Reader:
             return False
         if self.table.units[index]:
             return True
-        steps = np.diff(self.table.values(index, None, missing=True))
-        return not (self.quantities and ((steps > 0).all() or (steps < 0).all()))
+        return not (records.runs_one_way(self.table, index) and self.quantities)
 
 
 def _is_none(named: str | None) -> bool:

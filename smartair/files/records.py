@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Mask
 from smartair.campaign.record import Record, Series
 from smartair.errors import BadInput
 from smartair.files import cobra
@@ -43,20 +43,16 @@ FILL_VALUES = 999, 999.9, 999.99, 9999, 9999.9, 32767, 32768, 65535
 OVERFLOW = 99999
 
 
-def read_record(
-    path: str | Path, *, rate: float | None = None, columns: Mapping[str, str] | None = None
-) -> Record:
-    return parse_record(read_bytes(path), str(path), rate=rate, columns=columns)
+def read_record(path: str | Path) -> Record:
+    return parse_record(read_bytes(path), str(path))
 
 
-def parse_record(
-    data: bytes, name: str, *, rate: float | None = None, columns: Mapping[str, str] | None = None
-) -> Record:
-    """The name's suffix tells the format. `rate` serves a table with no times; `columns` go by ROLES."""
+def parse_record(data: bytes, name: str, *, rate: float | None = None) -> Record:
+    """The name's suffix tells the format. `rate` serves a table with no times."""
     if is_th(name):
         return cobra.decode(data, name)
     table = parse_table(data, name)
-    return record_of(series_in(table, columns or {}), rate, table)
+    return record_of(series_in(table, {}), rate, table)
 
 
 def is_th(name: str) -> bool:
@@ -100,8 +96,12 @@ def series_in(table: Table, columns: Mapping[str, str]) -> dict[str, Series]:
             f"{table.source} has no column called u; {table.listing()}; say which is u with --columns u=..."
         )
     for speeds in (series[role] for role in "uvw" if role in series):
-        speeds[np.isin(np.abs(speeds), FILL_VALUES) | (np.abs(speeds) >= OVERFLOW)] = np.nan
+        speeds[is_filler(speeds)] = np.nan
     return series
+
+
+def is_filler(speeds: Series) -> Mask:
+    return np.isin(np.abs(speeds), FILL_VALUES) | (np.abs(speeds) >= OVERFLOW)
 
 
 def _channel(table: Table, role: str, named: str | None) -> Array | None:
@@ -116,11 +116,20 @@ def _channel(table: Table, role: str, named: str | None) -> Array | None:
 
 def times_in(table: Table, columns: Mapping[str, str]) -> Array | None:
     index = None if "t" in columns else table.find(TIME, "time")
-    if index is not None and table.names[index] == "T" and not table.unit(index, "time"):
-        steps = np.diff(table.values(index, None, missing=True))
-        if not ((steps > 0).all() or (steps < 0).all()):  # a temperature
-            return None
+    if (
+        index is not None
+        and table.names[index] == "T"
+        and not table.unit(index, "time")
+        and not runs_one_way(table, index)
+    ):
+        return None
     return table.optional(TIME, "time", columns.get("t"))
+
+
+def runs_one_way(table: Table, index: int) -> bool:
+    """As a time does, and a temperature does not."""
+    steps = np.diff(table.values(index, None, missing=True))
+    return bool((steps > 0).all() or (steps < 0).all())
 
 
 def record_of(series: dict[str, Series], rate: float | None, table: Table) -> Record:
