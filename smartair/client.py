@@ -14,7 +14,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from smartair import endpoints
-from smartair.errors import BadInput, Unreachable, from_wire
+from smartair.errors import BadInput, NotFound, Unreachable, from_wire
 
 Result = dict[str, Any]
 ENDED = ("finished", "stopped", "failed", "cancelled", "interrupted")
@@ -153,7 +153,7 @@ class Client:
             elif run not in status["queue"]:
                 listed = {summary["id"]: summary for summary in self.runs()["runs"]}
                 if run not in listed:
-                    raise from_wire("not_found", f"there is no run {run!r}")
+                    raise NotFound(f"there is no run {run!r}")
                 if listed[run]["state"] in ENDED:
                     return dict(listed[run])
             time.sleep(0.05)
@@ -204,10 +204,7 @@ class Client:
 
     def _exchange(self, socket: "zmq.Socket[bytes]", message: Result, timeout: float) -> Result:
         data = json.dumps(message, default=lambda array: array.tolist()).encode()
-        if len(data) > endpoints.MOST_MESSAGE_BYTES:
-            raise BadInput(
-                f"the message is larger than the limit of {endpoints.MOST_MESSAGE_BYTES // 10**6} MB"
-            )
+        endpoints.require_within_limit(data)
         socket.send(data)
         if not socket.poll(int(1000 * timeout)):
             raise Unreachable(f"the daemon at {self.endpoint} did not answer within {timeout:g} s")

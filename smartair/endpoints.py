@@ -65,6 +65,11 @@ def is_local(endpoint: str) -> bool:
         return False
 
 
+def require_within_limit(message: bytes) -> None:
+    if len(message) > MOST_MESSAGE_BYTES:
+        raise BadInput(f"the message is larger than the limit of {MOST_MESSAGE_BYTES // 10**6} MB")
+
+
 def load_keys(path: Path) -> tuple[bytes, bytes | None]:
     """The public key in a ZeroMQ certificate, and the secret one if it is there."""
     from zmq.auth import load_certificate

@@ -17,7 +17,7 @@ from smartair.daemon.activity import Outcome
 from smartair.daemon.supervisor import Supervisor
 from smartair.daemon.works import examine
 from smartair.encoding import to_json
-from smartair.endpoints import MOST_MESSAGE_BYTES
+from smartair.endpoints import require_within_limit
 from smartair.errors import BadInput, Refused, SmartairError, Stale
 from smartair.files.store import list_runs, run_folder
 from smartair.settings import Document, validate
@@ -39,11 +39,8 @@ class Commands:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor, self._station, self._queue = supervisor, supervisor.station, supervisor.queue
         self._log = supervisor.station.log
-        self._boot, self._born, self._version = (
-            uuid.uuid4().hex,
-            time.monotonic(),
-            metadata.version("smartair"),
-        )
+        self._boot, self._born = uuid.uuid4().hex, time.monotonic()
+        self._version = metadata.version("smartair")
         self._answers: OrderedDict[bytes, asyncio.Future[Result]] = OrderedDict()
         self._submitting = asyncio.Lock()
 
@@ -122,11 +119,8 @@ class Commands:
         return {"data": self._queue.data, "runs": await asyncio.to_thread(list_runs, self._queue.data)}
 
     async def _submit(self, command: protocol.Submit) -> Result:
-        job, rig, halts = (
-            Document(command.source, command.job, dict(command.files)),
-            self._station.rig,
-            self._queue.holds,
-        )
+        job, rig = Document(command.source, command.job, dict(command.files)), self._station.rig
+        halts = self._queue.holds
         async with self._submitting:
             if len(self._queue.waiting) >= MOST_QUEUED:
                 raise Refused(f"the queue is full, with {MOST_QUEUED} jobs")
@@ -194,8 +188,7 @@ class Commands:
 
 
 def _decode(payload: bytes) -> Result:
-    if len(payload) > MOST_MESSAGE_BYTES:
-        raise BadInput(f"the message is larger than the limit of {MOST_MESSAGE_BYTES // 10**6} MB")
+    require_within_limit(payload)
     try:
         message = pydantic_core.from_json(payload)
     except ValueError as error:
