@@ -171,9 +171,8 @@ def _remarks(rows: list[dict[str, Any]]) -> str:
     """Each note and reason once, with the files that it concerns."""
     files: dict[str, dict[str, None]] = {}
     for row in rows:
-        reasons = (
-            row["reasons"].values() if row["samples"] else []
-        )  # a finished profile's gaps are plain to see
+        # A finished profile's gaps are plain to see.
+        reasons = row["reasons"].values() if row["samples"] else []
         for remark in (*row["notes"], *reasons):
             files.setdefault(remark, {})[row["file"]] = None
     everyone = len({row["file"] for row in rows})

@@ -41,11 +41,8 @@ class Work(Protocol):
 
 class Run:
     def __init__(self, store: Store, station: Station) -> None:
-        self.folder, self.station, self.summary = (
-            store.folder,
-            station,
-            store.summary | {"id": store.folder.name},
-        )
+        self.folder, self.station = store.folder, station
+        self.summary = store.summary | {"id": store.folder.name}
         self.id: str = self.summary["id"]
         self.step: str | None = None
         self.waiting_for: str | None = None

@@ -33,6 +33,7 @@ from smartair.settings import Document
 from smartair.survey.model import Model, Snapshot
 from smartair.survey.planner import Progress, Situation
 from smartair.survey.survey import make_planner
+from smartair.words import spaced
 
 LEAD_IN = 0.15  # s recorded before a segment starts, for the pose filter to settle
 PREPARATION = 40.0  # s of tares and fans, roughly
@@ -45,12 +46,8 @@ class SurveyWork:
     def __init__(self, run: Run, job: Document) -> None:
         station = run.station
         assert station.motion and station.acquisition
-        self._run, self._station, self._motion, self._scanner = (
-            run,
-            station,
-            station.motion,
-            station.acquisition,
-        )
+        self._run, self._station = run, station
+        self._motion, self._scanner = station.motion, station.acquisition
         self._job = job.parse(SurveyJob)
         self._plan = SurveyPlan(self._job, station.rig)
         self._segments: list[Segment] = []
@@ -227,7 +224,7 @@ class SurveyWork:
     def _why_no_field(self) -> str:
         assert self._known
         learned = self._known.learned
-        causes = "".join(f", {count} {cause.replace('_', ' ')}" for cause, count in learned.rejected.items())
+        causes = "".join(f", {count} {spaced(cause)}" for cause, count in learned.rejected.items())
         return f"of {learned.counts.sum()} samples, {learned.counts[0]} were valid{causes}."
 
     async def conclude(self) -> None:

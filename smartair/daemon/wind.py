@@ -53,9 +53,8 @@ class Wind:
         if rpm != self.setpoint:
             self.setpoint, self.steady_since = rpm, None
             self._log("fans set", rpm=rpm)
-        with (
-            self.link.using() as fans
-        ):  # also if it is the same, since the last order may have been cancelled
+        # Sent also if it is the same, since the last order may have been cancelled.
+        with self.link.using() as fans:
             await fans.set_speed(rpm)
         deadline = self._clock.now() + PATIENCE
         while self.steady_since is None or self._clock.now() < self.steady_since + STEADY_FOR:

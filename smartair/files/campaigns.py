@@ -51,9 +51,7 @@ class Experiment:
     parameters: dict[str, Any]  # as `Terrains.parameters`
     intensity: list[float] | None = None  # at each height; None unless all were measured
     roughness_reynolds: float | None = None
-    profile: dict[str, Any] | None = (
-        None  # the fields of a `Profile`; None if reused, or nothing was measured
-    )
+    profile: dict[str, Any] | None = None  # a `Profile`'s fields; None if reused, or nothing was measured
     prediction: Forecast | None = None
     misclassified_share: float | None = None  # as estimated before it
     fault: str | None = None

@@ -107,11 +107,8 @@ class Runs:
         return run_folder(self._named or self._learned, run_id)
 
     def _opened(self, store: Store) -> "OpenRun":
-        key = (
-            store.folder,
-            store.meta["submitted"],
-            store.meta.get("started"),
-        )  # its rig is fixed at the start
+        # A run's rig is fixed only at its start.
+        key = store.folder, store.meta["submitted"], store.meta.get("started")
         run = self._open.pop(key, None) or OpenRun(VIEWS[store.meta["kind"]](store))
         self._open = dict([*self._open.items(), (key, run)][-OPEN_RUNS:])
         return run
