@@ -9,10 +9,10 @@ from pydantic import Field
 from smartair.blocks import Pressures
 from smartair.errors import DeviceFault
 from smartair.rig.drivers import Bench
+from smartair.rig.roles import BLOCK
 from smartair.settings import Number
 from smartair_drivers.links import PATIENCE, Chunk, Link
 
-BLOCK = 0.025  # seconds between deliveries
 Rate = Annotated[Number, Field(ge=10, le=10_000)]
 
 

@@ -14,10 +14,10 @@ from smartair import settings as base
 from smartair.blocks import Array, Poses
 from smartair.errors import BadInput, DeviceFault, Refused
 from smartair.rig.drivers import Bench
+from smartair.rig.roles import BLOCK
 from smartair_drivers.links import PATIENCE, Host, TcpLink, TcpPort
 from smartair_drivers.rtde import RATE, Session, State
 
-BLOCK = 0.025  # seconds between deliveries
 LAG = 0.05  # seconds from a pose to the effect of the order that answers it, with room to spare
 NEAR, STILL = 2e-4, 2e-3  # m and m/s
 STUCK = 3.0  # seconds without progress

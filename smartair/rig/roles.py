@@ -9,6 +9,8 @@ from typing import Protocol
 
 from smartair.blocks import Array, Poses, Pressures
 
+BLOCK = 0.025  # s between two deliveries of a stream
+
 
 class Device(Protocol):
     @property
@@ -28,7 +30,7 @@ class Scanner(Device, Protocol):
         """The longest healthy wait for a newer timestamp, in seconds."""
 
     async def read(self) -> Pressures:
-        """Wait about 25 ms, and give all that arrived since the last call: one sample or more."""
+        """Wait about `BLOCK`, and give all that arrived since the last call: one sample or more."""
 
 
 class Mover(Device, Protocol):

@@ -10,9 +10,9 @@ from smartair import settings as base
 from smartair.blocks import Array, Poses, Pressures
 from smartair.errors import BadInput
 from smartair.rig.drivers import Bench
+from smartair.rig.roles import BLOCK
 from smartair.sim.tunnel import Tunnel
 
-BLOCK = 0.025  # seconds between deliveries
 Rate = Annotated[base.Number, Field(ge=10, le=50_000)]
 
 
