@@ -58,9 +58,6 @@ class Document:
             self.files[name] = read_limited(self.folder / name, MOST_FILE_BYTES)
         return name
 
-    def text_of(self, name: str) -> str:
-        return self.files[name].decode("utf-8-sig", errors="replace")
-
 
 def _attach(name: str, info: ValidationInfo) -> str:
     assert isinstance(info.context, Document)

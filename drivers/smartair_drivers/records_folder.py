@@ -61,7 +61,7 @@ class Records(FolderDevice):
             present = await self._use(lambda: stamps(self.folder))
             if self._stale is None:
                 self._stale = present
-            names, waiting = await self._use(partial(self._survey, request, present, before))
+            names, waiting = await self._use(partial(self._take_stock, request, present, before))
             if not waiting:
                 return await self._use(partial(self._take, names))
             if self._clock.now() > deadline:
@@ -70,7 +70,7 @@ class Records(FolderDevice):
             before = present
             await asyncio.sleep(self._settle)
 
-    def _survey(
+    def _take_stock(
         self, request: Request, present: dict[str, Stamp], before: dict[str, Stamp]
     ) -> tuple[list[str], list[str]]:
         """The names of the new files, and what is still wrong."""

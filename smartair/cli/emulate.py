@@ -23,9 +23,8 @@ async def _serve(path: Path, as_json: bool) -> None:
     import signal
     import sys
 
-    from smartair_drivers.emulators import lab as labs
-
     from smartair.settings import Document
+    from smartair_drivers.emulators import lab as labs
 
     loop = asyncio.get_running_loop()
     async with labs.emulate(Document.read(path)) as lab:

@@ -23,9 +23,8 @@ MISFIT = 0.1  # of the impact pressure; another Reynolds number stays well below
 RIM = np.radians(0.3)  # lets the outermost calibration points pass despite their scatter
 LEAST_CONE = np.radians(2)
 _TABLE_SIZE = 161
-_SEED_CELLS = 80 + np.rint(13 * np.sinh(np.linspace(-2.5, 2.5, 25))).astype(
-    int
-)  # patterns turn fastest at the axis
+# Closest at the axis, where patterns turn fastest.
+_SEED_CELLS = 80 + np.rint(13 * np.sinh(np.linspace(-2.5, 2.5, 25))).astype(int)
 _CHUNK = 16384  # rows at a time, so that temporaries stay in the cache
 
 

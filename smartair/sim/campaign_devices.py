@@ -7,7 +7,7 @@ from smartair.blocks import Array
 from smartair.rig.drivers import Bench
 from smartair.rig.roles import Request
 from smartair.sim.devices import Simulated
-from smartair.sim.records import Recording, record_file, stations
+from smartair.sim.records import Recording, by_height, record_file
 
 
 class Terraformer(Simulated):
@@ -51,9 +51,9 @@ class Records(Simulated):
 
     async def collect(self, request: Request) -> list[tuple[str, bytes]]:
         files = {}
-        for station in stations(request):
+        for together in by_height(request):
             start = self.clock.now()
             await self.clock.sleep(request.seconds)
-            for wanted in station:
+            for wanted in together:
                 files[wanted] = record_file(self.tunnel, self._recording, wanted, request.seconds, start)
         return [files[wanted] for wanted in request.files]

@@ -1,7 +1,7 @@
 """Simulated multi-hole probes: the relative flow in, hole pressures out. Nothing here uses the reduction."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 from scipy.interpolate import CloughTocher2DInterpolator
@@ -20,21 +20,13 @@ SEPARATION = np.radians(85)  # between a hole's normal and the oncoming flow
 _TRANSITION = np.radians(6)
 
 
-class Response(Protocol):
+class Response(ABC):
     holes: int
 
     def pressures(
         self, velocity: Array, static: Array, density: float, ambient_pressure: float | None = None
     ) -> Array:
         """(n, holes), from the relative flow (n, 3) in the probe's frame and the static pressure (n,)."""
-
-
-class _Probe(ABC):
-    holes: int
-
-    def pressures(
-        self, velocity: Array, static: Array, density: float, ambient_pressure: float | None = None
-    ) -> Array:
         impact = impact_pressure(np.linalg.norm(velocity, axis=1), static, density, ambient_pressure)
         return static[:, None] + impact[:, None] * self._coefficients(to_angles(velocity))
 
@@ -42,7 +34,7 @@ class _Probe(ABC):
     def _coefficients(self, angles: Array) -> Array: ...
 
 
-class ModelProbe(_Probe):
+class ModelProbe(Response):
     """A rounded tip with a hole at its centre, p1, and a ring of others. It is made a little unevenly."""
 
     def __init__(self, holes: int = 7) -> None:
@@ -86,7 +78,7 @@ class ModelProbe(_Probe):
         return _rounded_tip(angles, self._shape)
 
 
-class TabulatedProbe(_Probe):
+class TabulatedProbe(Response):
     """Passes through every point of a calibration, scatter included, and fades into a rounded tip beyond."""
 
     def __init__(self, direction: Array, coefficients: Array) -> None:

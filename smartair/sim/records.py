@@ -27,7 +27,7 @@ class Recording(Settings):
     dropout_share: Annotated[Number, Field(ge=0, le=1)] = 0
 
 
-def stations(request: Request) -> list[list[Wanted]]:
+def by_height(request: Request) -> list[list[Wanted]]:
     """The wanted files, lowest first, grouped by the height at which they are recorded together."""
     files = sorted(request.files, key=lambda wanted: wanted.height)
     return [list(group) for _, group in groupby(files, lambda wanted: wanted.height)]

@@ -73,7 +73,7 @@ class Tunnel:
         name = self.rig.probe.calibration
         if name is None or self.settings.probe == "model":
             return ModelProbe(len(self.rig.probe.channels))
-        return TabulatedProbe.parse(self._document.text_of(name), name)
+        return TabulatedProbe.parse(self._document.files[name], name)
 
     def set_fans(self, time: float, rpm: float) -> None:
         self._fans.drive(time, rpm, FAN_RAMP)
