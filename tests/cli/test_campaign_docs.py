@@ -37,6 +37,7 @@ def test_the_examples_of_campaigns_run(smartair, lab, monkeypatch):  # noqa: F81
     monkeypatch.setenv("SMARTAIR_ENDPOINT", lab.endpoint)
     shortest, reuse = blocks(CAMPAIGNS, "toml")
     Path("phase-1.toml").write_text('name = "phase 1"\n' + shortest + SHORT)
+    assert smartair("check", "rig.toml", "phase-1.toml", "--json")["ok"]
     smartair("submit", "phase-1.toml")
     assert attend(lab)[0]["state"] == "finished"
     exec(blocks(CAMPAIGNS, "python")[0], {})
