@@ -24,7 +24,8 @@ class Inbox:
         self._listening = self._holding = False
         self._pull = context.socket(zmq.PULL)
         self._push: zmq.Socket[bytes] = zmq.Context.shadow(context).socket(zmq.PUSH)
-        self._pull.hwm = self._push.hwm = 0  # `put` keeps the bound, exactly
+        self._pull.set_hwm(0)  # `put` keeps the bound, exactly
+        self._push.set_hwm(0)
         self._pull.bind(address)
         self._push.connect(address)
         self._pull_now: zmq.Socket[bytes] = zmq.Socket.shadow(self._pull)

@@ -163,4 +163,5 @@ class Supervisor:
         await asyncio.wait([task])
         self._concluding = None
         if not task.cancelled() and (error := task.exception()):
-            self.station.log("no results", "error", reason=f"{error}; `smartair reprocess` can try again")
+            advice = "`smartair reprocess` rebuilds a survey's field, and `export` a campaign's table"
+            self.station.log("no results", "error", reason=f"{error}; {advice}")
