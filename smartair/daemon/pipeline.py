@@ -32,6 +32,7 @@ from smartair.survey.planner import Planner, Progress, Situation
 
 COMMIT = 0.4  # s between writes of raw data
 PLAN_AHEAD = 0.6  # s before a leg ends; later than at its start, so that most of its samples count
+OUT_OF_TIME = "The time limit is reached."
 HOPELESS = 30.0  # s
 REPORT = 1.0  # s between two reports of progress during a long leg
 
@@ -168,7 +169,7 @@ class Pipeline:
                     if isinstance(message, Fitted):
                         known.field, fitting = message.field, False
                 if self.reached >= segment.end:
-                    return self._end("The time limit is reached.")
+                    return self._end(OUT_OF_TIME)
                 if not fitting and known.learned.model.fit_due(known.field):
                     self._bus.publish("due", (await known.snapshot(), known.field))
                     fitting = True

@@ -9,7 +9,7 @@ import numpy as np
 
 from smartair.daemon.acquisition import COASTING, Tare
 from smartair.daemon.live import note_cells
-from smartair.daemon.pipeline import Knowledge, Pipeline, WindLost
+from smartair.daemon.pipeline import OUT_OF_TIME, Knowledge, Pipeline, WindLost
 from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
 from smartair.errors import Refused
@@ -107,7 +107,7 @@ class SurveyWork:
                 self._know(learned, self._segments[0].pitot_pressure, seconds, flown)
                 self._ending = await self._run.stored(lambda store: store.meta.get("ending"))
                 if seconds >= self._job.time_limit_s:
-                    self._ending = "The time limit is reached."
+                    self._ending = OUT_OF_TIME
 
     def _know(self, learned: Learned, pitot_pressure: float | None, seconds: float, flown: int) -> Knowledge:
         planner = make_planner(self._plan.brief(pitot_pressure))

@@ -30,6 +30,12 @@ LABELS = {
         for name, units in {"p": "Pa", "u": "m/s", "v": "m/s", "w": "m/s"}.items()
     },
 }
+_TAKEN = {*LABELS, *"xyz", "time", "phase", "flag", "velocity", "has_value", "units", "long_name", "about"}
+
+
+def is_taken(name: str) -> bool:
+    """Whether a field, or one of its exports, already uses the name that a scalar would have."""
+    return name in _TAKEN or name.endswith("_error")
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from smartair.blocks import VELOCITY, Array, Flag
 from smartair.errors import BadInput
-from smartair.field.base import LABELS
+from smartair.field.base import is_taken
 from smartair.files import records
 from smartair.files.sheets import SAMPLES, about_of
 from smartair.files.tables import Table, named_columns
@@ -52,7 +52,6 @@ USUAL: dict[str, tuple[Sequence[str], Kind | None]] = {
 }
 WHERE_AND_WHEN = ("x", "y", "z", "t", "phase")
 # Names that the field or one of its formats gives to something else.
-RESERVED = {*LABELS, "time", "velocity", "has_value", "units", "long_name", "about"} - USUAL.keys()
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _FACTOR = re.compile(r"\s*(-?)\s*(?:(\d*\.?\d+(?:[eE][-+]?\d{1,2})?)\s*\*)?(.*)", re.DOTALL)
@@ -212,4 +211,4 @@ def _is_none(named: str | None) -> bool:
 
 
 def _suits_a_scalar(name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and name not in RESERVED and not name.endswith("_error")
+    return bool(_NAME.fullmatch(name)) and (name in USUAL or not is_taken(name))

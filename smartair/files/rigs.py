@@ -5,6 +5,7 @@ from scipy.spatial.transform import Rotation
 
 from smartair.blocks import Array
 from smartair.errors import BadInput
+from smartair.field.base import is_taken
 from smartair.files.calibrations import Calibration
 from smartair.files.models import parse_stl
 from smartair.motion.shapes import Box, Capsule, Cylinder, Mesh, Obstacle
@@ -27,6 +28,8 @@ class LoadedRig:
         try:
             self.obstacles = tuple(self._obstacle(table) for table in rig.keep_out)
             self._require_obstacles_near()
+            if taken := [name for name in rig.scalars if is_taken(name)]:
+                raise BadInput(f"scalars: the field already uses the name {taken[0]!r}")
             if rig.scanner and (name := rig.probe.calibration):
                 self.use(Calibration.parse(document.files[name], name))
         except BadInput as error:

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from smartair.blocks import VELOCITY, Array, Flag, Samples
 from smartair.errors import BadInput, Refused
-from smartair.field.base import LABELS, Field
+from smartair.field.base import Field, is_taken
 from smartair.field.comtree.tree import Cells
 from smartair.field.region import Region
 from smartair.motion.legs import Leg
@@ -134,7 +134,7 @@ class Survey:
         if total_pressure is not None:
             values["p_total"] = _numbers("total_pressure", total_pressure, (n,))
         for name, column in (scalars or {}).items():
-            if name in (*LABELS, *"xyz", "time", "phase") or name.endswith("_error"):
+            if is_taken(name):
                 raise BadInput(f"scalars: the field already uses the name {name!r}")
             values[name] = _numbers(name, column, (n,))
         if not values:
