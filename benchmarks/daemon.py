@@ -39,8 +39,12 @@ def cpu_seconds(pid):
     ) / os.sysconf("SC_CLK_TCK")
 
 
-def peak_megabytes(pid):
-    return int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) * 1.024e-3
+def megabytes(pids):
+    """Proportional, which counts a shared library once; and resident, which counts it in each process."""
+    texts = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids]
+    return [
+        sum(int(text.partition(key)[2].split()[0]) for text in texts) * 1.024e-3 for key in ("Pss:", "Rss:")
+    ]
 
 
 def lost_samples(lab, run, rate):
@@ -61,7 +65,7 @@ def survey(seconds, rate=1000, clock="real", **job):
         pids = family(lab.spawn(clock=clock, scanner={"rate_hz": rate}).pid)
         lab.submit(time_limit_s=seconds, **DEFAULTS | job)
         lab.measuring(0)
-        rows, waits = [], []
+        rows, waits, memory = [], [], []
         while True:
             began = time.perf_counter()
             run = lab.client.status()["run"]
@@ -72,14 +76,16 @@ def survey(seconds, rate=1000, clock="real", **job):
                 waits.append(waited)
                 if not rows or measured > rows[-1][0]:
                     rows.append((measured, cpu_seconds(pids[0]), sum(map(cpu_seconds, pids[1:]))))
-            time.sleep(0.05)
+            if clock == "fast":  # reading it holds the daemon up, so not where its latency is measured
+                memory.append((run["step"] == "measuring", *megabytes(pids)))
+            time.sleep(0.1 if memory else 0.05)
         assert run["state"] == "finished", run
         return {
             "rows": np.array(rows),
             "latency": 1000 * run["progress"]["latency_s"],
             "status": 1000 * np.percentile(waits, 99),
             "lost": lost_samples(lab, run, rate),
-            "memory": sum(map(peak_megabytes, pids)),
+            "memory": np.array(memory),
         }
 
 
@@ -110,8 +116,14 @@ def hour():
     for start in range(0, 3600, 600):
         rows = found["rows"][(found["rows"][:, 0] >= start) & (found["rows"][:, 0] <= start + 600)]
         print(f"| minutes {start // 60} to {start // 60 + 10} | {cores(rows)} |")
-    print(f"\nLost: {found['lost']}. Sum of the processes' peak memory: {found['memory']:.0f} MB.")
-    print(f"`status`, p99: {found['status']:.1f} ms.")
+    print(f"\nLost: {found['lost']}. `status`, p99: {found['status']:.1f} ms.")
+    memory = found["memory"]
+    for title, rows in ("While measuring", memory[memory[:, 0] > 0]), ("With the final fit", memory):
+        print(
+            "{}, all processes peaked at {:.0f} MB proportional, {:.0f} MB resident.".format(
+                title, *rows.max(0)[1:]
+            )
+        )
 
 
 def fit_a_field():

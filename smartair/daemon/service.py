@@ -15,6 +15,7 @@ from smartair.daemon import sockets
 from smartair.daemon.commands import Commands
 from smartair.daemon.locks import claimed, locked
 from smartair.daemon.log import Log
+from smartair.daemon.memory import be_frugal
 from smartair.daemon.notify import feed_watchdog, notify
 from smartair.daemon.queue import Queue
 from smartair.daemon.station import Station
@@ -32,6 +33,7 @@ async def serve(rig: Document, endpoint: str, data: Path, keys: Path | None = No
     loop, worker, main = asyncio.get_running_loop(), Worker(), asyncio.current_task()
     assert main
     threadpoolctl.threadpool_limits(1)
+    be_frugal()
     sys.setswitchinterval(0.001)  # a busy thread hands the loop the GIL this soon
     over, ready = asyncio.Event(), False
 

@@ -30,7 +30,7 @@ from smartair.files.surveys import (
 from smartair.motion.legs import Leg
 from smartair.rig.jobs import SurveyJob
 from smartair.settings import Document
-from smartair.survey.model import Model, Snapshot
+from smartair.survey.model import Model, Snapshot, fit
 from smartair.survey.planner import Progress, Situation
 from smartair.survey.survey import make_planner
 from smartair.words import spaced
@@ -242,11 +242,11 @@ class SurveyWork:
         }
         path = self._run.folder / FIELD_FILE
         try:
-            about = tally(known.learned, known.seconds)
-            known.field = await self._station.in_worker(writer.final, snapshot, known.field, path, about)
+            known.field = await self._station.in_worker(fit, snapshot, known.field, final=True)
         except Refused as scant:
             self._station.log("no field", "warning", reason=str(scant))
             return
+        await self._station.in_worker(writer.final, known.field, path, tally(known.learned, known.seconds))
         self._written = True
         (self._run.folder / LIVE_FILE).unlink(missing_ok=True)
         note_cells(self._run, snapshot)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import ParamSpec, TypeVar
 
+from smartair.daemon.memory import be_frugal
 from smartair.errors import SmartairError
 
 P = ParamSpec("P")
@@ -39,6 +40,7 @@ class Worker:
 
 def _begin() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    be_frugal()
     os.nice(5)  # the daemon's loop comes first
     for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:  # sent to the whole group; the daemon decides
         signal.signal(stop, signal.SIG_IGN)

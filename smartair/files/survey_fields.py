@@ -15,7 +15,7 @@ from smartair.field.region import grid_points
 from smartair.files.fields import save_field
 from smartair.files.store import Store
 from smartair.files.surveys import Learned, SurveyPlan, origin_of, segments_of, usual_spacing
-from smartair.survey.model import Snapshot, fit
+from smartair.survey.model import Snapshot
 from smartair.survey.preview import preview
 
 LIVE_POINTS = 16_000
@@ -40,13 +40,11 @@ class FieldWriter:
             plan.spacing, plan.reference(first.pitot_pressure), units, bool(rig.phase), origin_of(store)
         )
 
-    def final(self, snapshot: Snapshot, earlier: Field | None, path: Path, about: dict[str, Any]) -> Field:
-        field = fit(snapshot, earlier, final=True)
+    def final(self, field: Field, path: Path, about: dict[str, Any]) -> None:
         grid = field.to_xarray(self.spacing, self.reference, self.units).assign_attrs(self.about | about)
         save_field(grid, path, overwrite=True)
         if self.phased and (phases := self._phase_averages(field, grid)):
             save_field(phases, path.with_name(f"phases-of-{path.stem}.nc"), overwrite=True)
-        return field
 
     def _phase_averages(self, field: Field, mean: xarray.Dataset) -> xarray.Dataset | None:
         angles, points = np.arange(PHASES) * 2 * np.pi / PHASES, grid_points(field.region.axes(self.spacing))

@@ -31,10 +31,11 @@ class Effort:
     iterations: int
     pools: int
     continuity: bool
+    memory: float = 100e6  # bytes of factors, beyond which they are worked out again at each use
 
 
 INTERIM, FINAL = Effort(25, 800, False), Effort(50, 1200, True)
-POINT_MEANS = Effort(50, 2200, True)  # they have little noise, so pooling them only loses detail
+POINT_MEANS = Effort(50, 2200, True, 1e9)  # they have little noise, so pooling them only loses detail
 
 
 def fit_averages(
@@ -60,7 +61,7 @@ def fit_averages(
     if effort is not INTERIM and not earlier:
         kernel = _learned(kernel, readings, pools, INTERIM.iterations)
     kernel = _learned(kernel, readings, pools, effort.iterations)
-    solver = Solver(kernel, pools)
+    solver = Solver(kernel, pools, effort.memory)
     mean = solver.mean(_straightened(readings, label, solver.mean(pools.y)).y)
     fluctuations = _fluctuations(averages, channels, readings, label, solver, mean, hop)
 

@@ -57,19 +57,30 @@ class Mean:
 
 
 class Solver:
-    """The factors of the pools' covariance. They are large, so only a fit holds them."""
+    """The factors of the pools' covariance. If all would not fit in `memory` bytes, one is held at a time."""
 
-    def __init__(self, kernel: Kernel, pools: Pools) -> None:
+    def __init__(self, kernel: Kernel, pools: Pools, memory: float = np.inf) -> None:
         self.kernel, self.x, self.places = kernel, pools.x, kernel.embed(pools.x)
-        matrices = observed_covariance(self.places, pools.pairs, kernel.noise(pools))
-        self.factors = [linalg.cholesky(m.T, True, overwrite_a=True, check_finite=False) for m in matrices]
+        self._pairs, self._noise = pools.pairs, kernel.noise(pools)
+        self._all_fit = 8 * len(self._noise) * len(self.x) ** 2 <= memory
+        self._factors: dict[int, Array] = {}
+
+    def factor(self, channel: int) -> Array:
+        if channel not in self._factors:
+            self._factors.clear()
+            held = list(range(len(self._noise))) if self._all_fit else [channel]
+            for c, matrix in zip(
+                held, observed_covariance(self.places.of(held), self._pairs, self._noise[held]), strict=True
+            ):
+                self._factors[c] = linalg.cholesky(matrix.T, True, overwrite_a=True, check_finite=False)
+        return self._factors[channel]
 
     def solve(self, channel: int, y: Array) -> Array:
-        return np.asarray(linalg.cho_solve((self.factors[channel], True), y, check_finite=False))
+        return np.asarray(linalg.cho_solve((self.factor(channel), True), y, check_finite=False))
 
     def mean(self, y: Array, channels: Index | None = None) -> Mean:
         if channels is None:
-            channels = np.arange(y.shape[1]) * len(self.factors) // y.shape[1]
+            channels = np.arange(y.shape[1]) * len(self._noise) // y.shape[1]
         weights = np.array([self.solve(c, column) for c, column in zip(channels, y.T, strict=True)])
         return Mean(self.kernel, self.x, weights, channels)
 
@@ -82,7 +93,7 @@ class Solver:
             centres += [points + step * np.eye(3)[axis] for step in (DIFFERENCE, -DIFFERENCE)]
             (ahead, behind), pools = (self.kernel.embed(x).of([c]) for x in centres[-2:]), self.places.of([c])
             to_pools, mixed = (gram(*ahead, *pools) - gram(*behind, *pools))[0], gram(*ahead, *behind)[0]
-            v = linalg.solve_triangular(self.factors[c], to_pools.T, lower=True, check_finite=False)
+            v = linalg.solve_triangular(self.factor(c), to_pools.T, lower=True, check_finite=False)
             divergence += to_pools @ mean.weights[c]
             covariance += (gram(*ahead, *ahead) + gram(*behind, *behind))[0] - mixed - mixed.T - v.T @ v
             known.append(to_pools.T)
