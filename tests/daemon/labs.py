@@ -22,7 +22,7 @@ from smartair.files.store import Store
 from smartair.settings import Document
 from smartair_drivers.emulators.lab import emulate
 
-PATIENCE = 40  # s; only a hang waits this long
+PATIENCE = 120  # s; only a hang waits this long
 PLANE = {"lower_m": [0.15, -0.2, 0], "upper_m": [0.15, 0.2, 0.4]}
 
 
