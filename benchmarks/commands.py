@@ -16,12 +16,9 @@ from smartair.sim.vortex import tip_vortex
 
 
 def timed(*arguments, **options):
-    """Wall seconds, and the peak memory in MB."""
     command, began = [Path(sys.executable).with_name("smartair"), *map(str, arguments)], time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert not process.returncode, command
-    return f"{time.perf_counter() - began:.2f} s, {usage.ru_maxrss / 1000:.0f} MB"
+    subprocess.run(command, check=True, capture_output=True, **options)
+    return f"{time.perf_counter() - began:.2f} s"
 
 
 def write_tables(size):
@@ -41,7 +38,7 @@ def main():
     with new_lab() as lab:
         os.chdir(lab.folder)
         os.environ["SMARTAIR_ENDPOINT"] = lab.endpoint
-        print("| Command | Time, memory |\n|---|---|")
+        print("| Command | Time |\n|---|---|")
         cold = os.environ | {"NUMBA_CACHE_DIR": str(lab.folder / "cache")}
         print(f"| `demo`, compiling its kernels | {timed('demo', env=cold)} |")
         for command in ("demo",), ("demo", "campaign"), ("init", "lab"), ("check", EXAMPLES / "survey.toml"):
