@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import tomli_w
 from playwright.sync_api import expect
@@ -54,13 +55,22 @@ def test_past_runs_can_be_explored_and_updates_keep_the_zoom(tmp_path, visit, vi
                 list(drawn(page, "scene", "plot._fullLayout.scene._scene.getCamera().eye").values()),
             ]
 
+        def at_rest():
+            """The camera glides."""
+            seen = []
+            while len(seen) < 3 or not seen[-1] == seen[-2] == seen[-3]:
+                page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(done), 150))")
+                seen.append(np.round(np.concatenate(viewpoints()), 5).tolist())
+            return viewpoints()
+
         whole = viewpoints()
-        for panel in "slice", "scene", "accuracy":
-            drag(page, panel)
-            if panel == "scene":
-                page.mouse.wheel(0, -200)
-                page.wait_for_timeout(500)  # the camera glides
-        zoomed = viewpoints()
+        for index, panel in enumerate(("slice", "accuracy", "scene")):
+            for _ in range(10):  # a busy browser drops a gesture that comes while it redraws
+                drag(page, panel)
+                if panel == "scene":
+                    page.mouse.wheel(0, -200)
+                if (zoomed := at_rest())[index] != pytest.approx(whole[index]):
+                    break
         for before, after in zip(whole, zoomed, strict=True):
             assert before != pytest.approx(after)
         with Store(folder, write=True) as store:
