@@ -239,6 +239,7 @@ class SurveyWork:
             "seconds": known.seconds,
             "samples": snapshot.samples,
             "rejected": known.learned.rejected,
+            "seconds_left": 0.0,
         }
         path = self._run.folder / FIELD_FILE
         try:
@@ -254,7 +255,6 @@ class SurveyWork:
         self._run.progress |= {
             "accuracy": final.accuracy,
             "worst_place_m": final.worst_place,
-            "seconds_left": None,
         }
         self._run.post(partial(Store.add, kind="progress", details=dict(self._run.progress)))
         self._station.log("field written", path=path)
