@@ -1,17 +1,15 @@
 """`Study`: which experiment to run next, and what the experiments so far have shown."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
-from functools import cache
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
-from threadpoolctl import ThreadpoolController
 
+from smartair.blas import one_thread
 from smartair.blocks import Array
 from smartair.campaign import noise
 from smartair.campaign.features import Features
@@ -28,15 +26,6 @@ GOALS = ("equivalence", "sensitivity")
 MOST_MEASUREMENTS = 500
 FARTHEST = 1000  # standard deviations of an input, beyond which a value is taken for a slip of units
 POOL = 2048  # points that stand for the whole space
-
-_libraries = cache(ThreadpoolController)
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """The matrices are small, and further BLAS threads only wait for each other."""
-    with _libraries().limit(limits=1, user_api="blas"):
-        yield
 
 
 @dataclass(frozen=True)
@@ -89,7 +78,7 @@ class Study:
         self._offsets: list[Array] = []  # from the benchmark, in thresholds
         self._pool = self._inputs.at(sobol(POOL, size, seed))
         height = None if benchmark_height is None else numbers("benchmark_height", benchmark_height)
-        with _one_thread():
+        with one_thread():
             self._features = Features(self._pool, terrain, height)
         self._tunings: dict[int, Tuning | DistanceKernel] = {}
 
@@ -98,7 +87,7 @@ class Study:
         """How many have been told."""
         return len(self._thetas)
 
-    @_one_thread()
+    @one_thread()
     def ask(self) -> Array:
         """The inputs (d,) of the next experiment."""
         if self.experiments < self.initial or self.learner == "space-filling":
@@ -137,7 +126,7 @@ class Study:
         """The probability (n,) that each of the inputs (n, d) is equivalent to the benchmark."""
         return self.predict(thetas).probability
 
-    @_one_thread()
+    @one_thread()
     def predict(self, thetas: ArrayLike) -> Prediction:
         points, model = _points(thetas, len(self._inputs)), self._model(self.experiments)
         blocks = in_blocks(points)
@@ -175,7 +164,7 @@ class Study:
         inside, shell = random.permutation(order[:size]), random.permutation(order[size : 2 * size])
         return self.predict(fresh.thetas[np.column_stack([inside[:count], shell[:count]]).ravel()[:count]])
 
-    @_one_thread()
+    @one_thread()
     def sensitivity(self) -> Sensitivity:
         """Sobol' indices of the expected distance, with intervals."""
         return sobol_indices(self._model(self.experiments), self._inputs, self._seed)

@@ -24,7 +24,7 @@ from smartair.errors import Refused
 from smartair.field.base import Field
 from smartair.files.store import Store
 from smartair.files.surveys import Learned, Segment, SurveyPlan
-from smartair.motion.legs import Leg
+from smartair.motion.legs import Leg, durations
 from smartair.probe.pose import PoseFilter
 from smartair.rig.geometry import frames_of
 from smartair.survey.model import Snapshot, fit
@@ -218,9 +218,7 @@ class Pipeline:
         await self._clock.sleep(self._segment.start - self._clock.now())
         while True:
             route = await self._motion.route(await inbox.get())
-            starts = [self._motion.tip, *(leg.target for leg in route[:-1])]
-            acceleration = self._plan.space.acceleration
-            seconds = sum(leg.duration(start, acceleration) for leg, start in zip(route, starts, strict=True))
+            seconds = sum(durations(route, self._motion.tip, self._plan.space.acceleration))
             self._bus.publish("departures", self._clock.now() + seconds)
             for leg in route:
                 await self._motion.fly(leg)

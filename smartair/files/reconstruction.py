@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from smartair.blas import one_thread
 from smartair.blocks import Array, Flag, Mask, Samples
 from smartair.errors import BadInput
 from smartair.field.base import Field, Reference
@@ -72,7 +72,7 @@ class Reconstruction:
         assert found.time is not None
         order = np.argsort(found.time, kind="stable")[: np.isfinite(found.time).sum()]
         model = Model(Brief(region, FreeSpace(region.lower, region.upper, self._speed, INSTANT), self._speed))
-        with threadpool_limits(1):
+        with one_thread():
             model.add(Samples(found.time, found.position, found.values, found.flag, found.phase)[order])
             snapshot, field = model.snapshot(), None
             # A live survey learns its kernel over many fits, so one would fall short of it.

@@ -1,5 +1,6 @@
 """One straight move."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,3 +23,9 @@ class Leg:
         """Seconds with a trapezoidal speed profile, the dwell included."""
         length, peak = float(np.linalg.norm(self.target - start)), self.peak_speed(start, acceleration)
         return self.dwell + (length / peak + peak / acceleration if length else 0.0)
+
+
+def durations(route: Sequence[Leg], start: Array, acceleration: float) -> list[float]:
+    """Of each leg, flown one after the other."""
+    starts = [start, *(leg.target for leg in route)]
+    return [leg.duration(at, acceleration) for leg, at in zip(route, starts, strict=False)]

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from smartair.blocks import Array, Index, Mask
-from smartair.motion.legs import Leg
+from smartair.motion.legs import Leg, durations
 
 if TYPE_CHECKING:
     from smartair.motion.space import FreeSpace
@@ -132,8 +132,7 @@ def quickest(space: "FreeSpace", start: Array, leg: Leg, straight: list[Leg]) ->
     """The straight leg, if there is one and no detour is much quicker; else a detour; else nothing."""
 
     def seconds(legs: list[Leg]) -> float:
-        starts = [start, *(each.target for each in legs[:-1])]
-        return sum(e.duration(s, space.acceleration) for s, e in zip(starts, legs, strict=True)) - leg.dwell
+        return sum(durations(legs, start, space.acceleration)) - leg.dwell
 
     def will_do(rival: list[Leg]) -> bool:
         return bool(straight) and seconds(straight) <= 1.5 * seconds(rival) + 1.0

@@ -12,7 +12,7 @@ from smartair.field.smooth.coverage import Coverage
 from smartair.field.smooth.pools import Readings
 from smartair.field.smooth.posterior import overshot, scatter
 from smartair.field.smooth.units import Units
-from smartair.motion.legs import Leg
+from smartair.motion.legs import Leg, durations
 from smartair.survey.accuracy import AssessedField
 from smartair.survey.lessons import PATH_POINTS, Lessons, Path, foreseen
 from smartair.survey.model import shortest_hop
@@ -53,8 +53,7 @@ class InformationPlanner:
 
     def _path(self, start: Array, leg: Leg, route: list[Leg]) -> Path:
         corners = np.array([start, *(part.target for part in route)])
-        parts = zip(route, corners[:-1], strict=True)
-        clock = np.cumsum([0, *(part.duration(at, self._brief.space.acceleration) for part, at in parts)])
+        clock = np.cumsum([0, *durations(route, start, self._brief.space.acceleration)])
         times = (np.arange(PATH_POINTS) + 0.5) / PATH_POINTS * clock[-1]
         points = np.stack([np.interp(times, clock, axis) for axis in corners.T], 1)
         return Path(leg, self._units.inward(points), max(float(clock[-1]), 1e-6))

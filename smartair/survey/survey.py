@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import ThreadpoolController
 
+from smartair.blas import one_thread
 from smartair.blocks import VELOCITY, Array, Flag, Samples
 from smartair.errors import BadInput, Refused
 from smartair.field.base import Field, is_taken
@@ -100,7 +99,7 @@ class Survey:
         if not np.isfinite(here).all():
             raise BadInput(f"position must be finite, not {here}")
         self._position, rest = here, self._route[1:]
-        with _blas().limit(limits=1):
+        with one_thread():
             if not rest:
                 rest = self._space.route(here, self._planner.next_leg(self._situation(self._planned)))
                 self._planned += 1
@@ -154,13 +153,13 @@ class Survey:
     def field(self) -> Field:
         """Raises `Refused` while there is too little to fit."""
         if self._field is None or not self._final:
-            with _blas().limit(limits=1):
+            with one_thread():
                 self._field, self._final = fit(self._model.snapshot(), self._field, final=True), True
         return self._field
 
     def progress(self) -> Progress:
         """The accuracy so far, the time still needed and, once there is one, the reason to end."""
-        with _blas().limit(limits=1):
+        with one_thread():
             return self._planner.progress(self._situation(self._planned - (len(self._route) > 1)))
 
     def _situation(self, flown: int) -> Situation:
@@ -169,12 +168,6 @@ class Survey:
             with suppress(Refused):
                 self._field, self._final = fit(snapshot, self._field), False
         return Situation(snapshot, self._field, self._position, (), flown)
-
-
-@cache
-def _blas() -> Any:
-    """The matrices are small, so further threads only wait for each other."""
-    return ThreadpoolController()
 
 
 def _numbers(name: str, given: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:

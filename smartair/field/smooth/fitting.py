@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
+from smartair.blas import one_thread
 from smartair.blocks import VELOCITY, Array, Index
 from smartair.errors import BadInput
 from smartair.field.region import Region
@@ -168,5 +168,5 @@ def fit_points(positions: ArrayLike, values: dict[str, ArrayLike], planar_flow: 
     x = Units.of(region).inward(points)
     visits = Visits(np.zeros(len(x)), x, np.ones(len(x)), valid.astype(float))
     averages = Averages.of_points(x[valid], y[valid])
-    with threadpool_limits(1):
+    with one_thread():
         return fit_averages(region, tuple(values), averages, 1.0, visits, None, POINT_MEANS)
