@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smartair.arguments import finite, numbers
 from smartair.blocks import VELOCITY, Array, Mask
 from smartair.errors import BadInput
 from smartair.field.region import Region, grid_points
@@ -123,12 +124,8 @@ class Field(ABC):
 
     def at(self, points: ArrayLike, phase: float | None = None) -> Found:
         """The mean flow at the points, or its average at one phase, in radians."""
-        places = np.atleast_2d(np.asarray(points, float))
-        if places.ndim != 2 or places.shape[1] != 3 or not np.isfinite(places).all():
-            raise BadInput(f"points must be finite, with shape (n, 3), not {places.shape}")
-        if phase is not None and not np.isfinite(phase):
-            raise BadInput(f"phase must be a finite number of radians, not {phase}")
-        return self.evaluate(places, phase)
+        places = finite("points", np.atleast_2d(numbers("points", points)), (-1, 3))
+        return self.evaluate(places, None if phase is None else float(finite("phase", phase, ())))
 
     def to_xarray(
         self,

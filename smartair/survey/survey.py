@@ -7,8 +7,9 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smartair.arguments import finite, numbers
 from smartair.blas import one_thread
-from smartair.blocks import VELOCITY, Array, Flag, Samples
+from smartair.blocks import VELOCITY, Flag, Samples
 from smartair.errors import BadInput, Refused
 from smartair.field.base import Field, is_taken
 from smartair.field.comtree.tree import Cells
@@ -59,7 +60,7 @@ class Survey:
         spacing: float | None = None,
         dwell: float = Brief.dwell,
     ) -> None:
-        region = Region.between(_numbers("lower", lower), _numbers("upper", upper), planar_flow, compressible)
+        region = Region.between(numbers("lower", lower), numbers("upper", upper), planar_flow, compressible)
         _require_positive(max_speed=max_speed, max_acceleration=max_acceleration, accuracy=accuracy)
         _require_positive(
             reference_speed=reference_speed, uncertainty=uncertainty, spacing=spacing, dwell=dwell
@@ -95,9 +96,7 @@ class Survey:
 
     def ask(self, position: ArrayLike) -> Leg:
         """The next straight move from `position`. The way round an obstacle comes as several."""
-        here = _numbers("position", position, (3,))
-        if not np.isfinite(here).all():
-            raise BadInput(f"position must be finite, not {here}")
+        here = finite("position", position, (3,))
         self._position, rest = here, self._route[1:]
         with one_thread():
             if not rest:
@@ -121,29 +120,27 @@ class Survey:
         phase: ArrayLike | None = None,
     ) -> None:
         """Take samples in. A row that is not `valid`, or holds a NaN, is rejected. `phase` is in radians."""
-        times = _numbers("time", time)
-        if times.ndim != 1 or not np.isfinite(times).all():
-            raise BadInput("time must be a row of finite numbers")
+        times = finite("time", time, (-1,))
         n, values = len(times), {}
-        places = _numbers("position", position, (n, 3))
+        places = numbers("position", position, (n, 3))
         if pressure is not None:
-            values["p"] = _numbers("pressure", pressure, (n,))
+            values["p"] = numbers("pressure", pressure, (n,))
         if velocity is not None:
-            values |= dict(zip(VELOCITY, _numbers("velocity", velocity, (n, 3)).T, strict=True))
+            values |= dict(zip(VELOCITY, numbers("velocity", velocity, (n, 3)).T, strict=True))
         if total_pressure is not None:
-            values["p_total"] = _numbers("total_pressure", total_pressure, (n,))
+            values["p_total"] = numbers("total_pressure", total_pressure, (n,))
         for name, column in (scalars or {}).items():
             if is_taken(name):
                 raise BadInput(f"scalars: the field already uses the name {name!r}")
-            values[name] = _numbers(name, column, (n,))
+            values[name] = numbers(name, column, (n,))
         if not values:
             raise BadInput("there is nothing to tell: give pressure, velocity, total_pressure or scalars")
         good = np.isfinite(list(values.values())).all(0)
         if valid is not None:
-            good &= _numbers("valid", valid, (n,)) > 0
+            good &= numbers("valid", valid, (n,)) > 0
         flag = np.where(good, np.uint8(Flag.VALID), np.uint8(Flag.NOT_MEASURED))
         flag[~np.isfinite(places).all(1)] = Flag.NO_POSE
-        phases = None if phase is None else _numbers("phase", phase, (n,))
+        phases = None if phase is None else numbers("phase", phase, (n,))
         self._model.add(Samples(times, places, values, flag, phases))
         self._final &= not n
 
@@ -170,17 +167,7 @@ class Survey:
         return Situation(snapshot, self._field, self._position, (), flown)
 
 
-def _numbers(name: str, given: ArrayLike, shape: tuple[int, ...] | None = None) -> Array:
-    try:
-        array = np.array(given, float)
-    except (TypeError, ValueError) as error:
-        raise BadInput(f"{name} must be numbers: {error}") from error
-    if shape is not None and array.shape != shape:
-        raise BadInput(f"{name} must have shape {shape}, not {array.shape}")
-    return array
-
-
 def _require_positive(**settings: float | None) -> None:
     for name, value in settings.items():
-        if value is not None and not 0 < _numbers(name, value, ()) < np.inf:
+        if value is not None and not 0 < numbers(name, value, ()) < np.inf:
             raise BadInput(f"{name} must be a positive number, not {value}")

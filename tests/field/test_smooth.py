@@ -165,7 +165,7 @@ def test_point_means_give_an_honest_field_in_any_order(sides):
 @pytest.mark.parametrize(
     ("positions", "values", "message"),
     [
-        (np.zeros((5, 2)), {"p": np.zeros(5)}, "positions must be finite"),
+        (np.zeros((5, 2)), {"p": np.zeros(5)}, "positions must have shape"),
         (np.eye(3), {"p": np.zeros(3)}, "4 different places"),
         (np.eye(3), {"p": np.zeros(2)}, "p must have shape"),
         (np.eye(3), {}, "no quantity"),

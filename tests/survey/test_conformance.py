@@ -111,7 +111,7 @@ def test_rejected_samples_never_reach_the_field(method):
         ({"position": np.zeros((10, 2))}, r"position must have shape \(10, 3\)"),
         ({"pressure": np.zeros(9)}, "pressure must have shape"),
         ({"velocity": "fast"}, "velocity must be numbers"),
-        ({"time": np.full(10, np.nan)}, "time must be a row of finite"),
+        ({"time": np.full(10, np.nan)}, "time must be finite"),
         ({"time": np.arange(10) / 100}, "time must rise"),
         ({"pressure": None}, "earlier ones held p, u, v, w"),
         ({"pressure": None, "velocity": None}, "nothing to tell"),

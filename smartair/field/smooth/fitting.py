@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smartair.arguments import finite, numbers
 from smartair.blas import one_thread
-from smartair.blocks import VELOCITY, Array, Index
+from smartair.blocks import VELOCITY, Index
 from smartair.errors import BadInput
 from smartair.field.region import Region
 from smartair.field.smooth.averages import Averages
@@ -149,17 +150,12 @@ def _fluctuations(
 
 def fit_points(positions: ArrayLike, values: dict[str, ArrayLike], planar_flow: bool = False) -> SmoothField:
     """A field over the bounding box of point means. A row with any NaN is a place that gave no value."""
-    points = np.asarray(positions, float)
-    if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
-        raise BadInput(f"positions must be finite, with shape (n, 3), not {points.shape}")
+    points = finite("positions", positions, (-1, 3))
     if len(points) > MOST_POINTS:
         raise BadInput(f"positions: there are {len(points):,}; the limit is {MOST_POINTS:,}")
     if not values:
         raise BadInput("values: there is no quantity to fit")
-    for name, column in values.items():
-        if np.shape(column) != (len(points),):
-            raise BadInput(f"{name} must have shape {(len(points),)}, not {np.shape(column)}")
-    table: Array = np.column_stack([points, *(np.asarray(column, float) for column in values.values())])
+    table = np.column_stack([points, *(numbers(*column, (len(points),)) for column in values.items())])
     table = table[np.lexsort(table.T)]
     points, y, valid = table[:, :3], table[:, 3:], np.isfinite(table).all(1)
     if len(np.unique(points[valid], axis=0)) < FEWEST_AVERAGES:
