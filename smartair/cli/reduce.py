@@ -1,20 +1,31 @@
 """`smartair reduce`: logged hole pressures to velocities, with no rig."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from smartair.cli.output import Force, Json, progress_bar, show
-from smartair.errors import BadInput, Refused
-from smartair.files.atomic import require_absent
+from smartair.errors import BadInput
+from smartair.files.atomic import check_target, writing
 
 if TYPE_CHECKING:
     from smartair.blocks import Array
     from smartair.files.calibrations import Calibration
     from smartair.files.tables import Table
+    from smartair.files.units import Kind
 
-STANDARD_DENSITY = 1.2
+STANDARD_DENSITY, STANDARD_PRESSURE, STANDARD_TEMPERATURE = 1.2, 101_325.0, 293.15
+TEMPERATURE = "temperature", "temp", "air temperature", "ambient temperature", "t air", "t amb", "t ambient"
+BAROMETER = (
+    *(f"{kind} pressure" for kind in ("barometric", "ambient", "atmospheric", "absolute")),
+    *("baro", "barometer", "p baro", "p amb", "p ambient", "p atm", "p abs"),
+)
+ADVICE = {
+    "no_signal": "check the pressures' unit, and that the wind was on",
+    "outside_cone": "check the order of the holes, the tare, and that the calibration is this probe's",
+}
 
 
 def reduce(
@@ -22,7 +33,7 @@ def reduce(
     calibration: Annotated[Path, typer.Option(help="The probe's calibration: a .pcf file or a table.")],
     out: Annotated[Path | None, typer.Option(help="The CSV to write; TABLE-reduced.csv by default.")] = None,
     density: Annotated[
-        float | None, typer.Option(help="In kg/m³; by default the table's density column, or else 1.2.")
+        float | None, typer.Option(help="In kg/m³; by default from the table's columns, or else 1.2.")
     ] = None,
     ambient_pressure_pa: Annotated[
         float | None, typer.Option(help="The absolute pressure of the reference; makes the speed isentropic.")
@@ -38,64 +49,71 @@ def reduce(
 ) -> None:
     """Turn logged hole pressures into velocity, static and total pressure, in the probe's frame."""
     out = out or table.with_name(f"{table.stem}-reduced.csv")
-    _check_output(out, [table, calibration], force)
+    if out.suffix.lower() != ".csv":
+        raise BadInput(f"--out: {out} must end in .csv")
+    check_target(out, True, calibration)
+    check_target(out, force, table)
     with progress_bar("reading") as progress:
         import numpy as np
 
         from smartair.blocks import Flag
         from smartair.files.calibrations import Calibration
-        from smartair.files.tables import read_table, save_csv
+        from smartair.files.sheets import write_sheet
+        from smartair.files.tables import read_table
 
         probe, logged = Calibration.load(calibration), read_table(table)
-        kept = logged.others()
         chosen = _holes(logged, probe, holes)
-        pressures = np.column_stack(
-            [logged.values(at, "pressure", unit, missing=True) for at, unit in chosen]
-        )
-        densities = _densities(logged) if density is None else np.array([density])
-        progress(0.4, "reducing")
+        units = [unit or logged.unit(at, "pressure") for at, unit in chosen]
+        if not all(units):
+            logged.note("pressures with no unit are taken as Pa")
+        pressures = np.empty((len(logged), probe.holes))
+        for hole, (at, _) in enumerate(chosen):
+            pressures[:, hole] = logged.values(at, "pressure", units[hole] or "Pa", missing=True)
+        ambient = _barometer(logged) if ambient_pressure_pa is None else np.array([ambient_pressure_pa])
+        densities = _densities(logged, ambient) if density is None else np.array([density])
+        progress(0.2, "reducing")
         usual = float(np.median(densities))
-        flow = probe.reduce(pressures, usual, ambient_pressure_pa, full_scale_pa)
+        flow = probe.reduce(pressures, usual, None if ambient is None else np.median(ambient), full_scale_pa)
         velocity = flow.velocity * np.sqrt(usual / densities)[:, None]
-        causes = np.array([flag.name.lower() for flag in Flag])[flow.flag]
-        found = {
-            **{f"{name} [m/s]": column for name, column in zip("uvw", velocity.T, strict=True)},
-            "p [Pa]": flow.static_pressure,
-            "p_total [Pa]": flow.total_pressure,
-            "flag": causes,
-        }
-        progress(0.6, "writing")
-        taken = {heading.partition(" [")[0] for heading in found}
-        columns: dict[str, Any] = {}
-        for heading, cells in kept.items():  # a reader must not take a logged u for the reduced one
-            clashes = heading.partition("[")[0].partition("(")[0].strip() in taken
-            columns[f"logged {heading}" if clashes else heading] = cells
-        columns |= {heading: column.tolist() for heading, column in found.items()}
-        save_csv(columns, out, force)
+        causes = np.array([flag.name.lower() for flag in Flag], object)
+        found = {f"{name} [m/s]": column for name, column in zip("uvw", velocity.T, strict=True)}
+        found |= {"p [Pa]": flow.static_pressure, "p_total [Pa]": flow.total_pressure}
+        found["flag"] = causes[flow.flag]
+        taken = set(map(_bare, found))
 
-    names, counts = np.unique(causes[~flow.valid], return_counts=True)
+        def blocks() -> Iterator[dict[str, Any]]:
+            for rows, kept in logged.in_blocks():
+                progress(0.4 + 0.6 * rows.start / len(logged), "writing")
+                # A reader must not take a logged u for the reduced one.
+                names = (f"logged {heading}" if _bare(heading) in taken else heading for heading in kept)
+                reduced = {heading: column[rows] for heading, column in found.items()}
+                yield dict(zip(names, kept.values(), strict=True)) | reduced
+
+        with writing(out, force) as draft:
+            write_sheet(draft, {}, blocks())
+
+    counts = np.bincount(flow.flag, minlength=len(Flag))
+    rejected = {cause: int(count) for cause, count in zip(causes[1:], counts[1:], strict=True) if count}
+    for cause, advice in ADVICE.items():
+        if 2 * rejected.get(cause, 0) > len(logged):
+            logged.note(f"most rows are {cause}: {advice}")
     result = {
         "out": str(out),
         "rows": len(logged),
         "valid": int(flow.valid.sum()),
-        "rejected": dict(zip(names.tolist(), counts.tolist(), strict=True)),
+        "rejected": rejected,
         "mean_velocity_m_s": velocity[flow.valid].mean(axis=0).tolist() if flow.valid.any() else None,
         "density_kg_m3": usual,
         "holes": [logged.names[at] or str(at + 1) for at, _ in chosen],
         "calibration": probe.describe(),
-        "notes": logged.notes,
     }
-    show(result, as_json)
+    show(result | {"notes": logged.notes if as_json else None}, as_json)
+    if not as_json:
+        print("".join(f"note: {note}\n" for note in logged.notes), end="")
 
 
-def _check_output(out: Path, inputs: list[Path], force: bool) -> None:
-    if out.suffix.lower() != ".csv":
-        raise BadInput(f"--out: {out} must end in .csv")
-    if not out.parent.is_dir():
-        raise BadInput(f"--out: there is no folder {out.parent}")
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise Refused(f"--out: {out} is one of the inputs")
-    require_absent(out, force)
+def _bare(heading: str) -> str:
+    return heading.partition("[")[0].partition("(")[0].strip()
 
 
 def _holes(table: "Table", probe: "Calibration", named: str | None) -> list[tuple[int, str]]:
@@ -120,15 +138,53 @@ def _holes(table: "Table", probe: "Calibration", named: str | None) -> list[tupl
     return [(where[label], "") for label in wanted]
 
 
-def _densities(table: "Table") -> "Array":
+def _barometer(table: "Table") -> "Array | None":
+    index = table.find(BAROMETER, "pressure")
+    if index is None:
+        return None
+    table.note(f"{table.label(index)} is taken as the absolute pressure of the holes' reference")
+    return _condition(table, index, "pressure", 10_000)
+
+
+def _densities(table: "Table", ambient: "Array | None") -> "Array":
+    """For each row, or one for all."""
     import numpy as np
 
-    logged = table.optional(("density", "rho"), "density")
-    if logged is None:
-        table.notes.append(f"no density was given, so it is taken as {STANDARD_DENSITY} kg/m³")
+    from smartair.probe.air import DRY_AIR
+
+    if (index := table.find(("density", "rho", "air density"), "density")) is not None:
+        return _condition(table, index, "density", 0)
+    index = table.find(TEMPERATURE, "temperature")
+    if (
+        index is None and "T" in table.names and table.units[table.names.index("T")]
+    ):  # a bare T may be the time
+        index = table.find(["T"], "temperature")
+    if index is None and ambient is None:
+        table.note(f"the density is taken as {STANDARD_DENSITY} kg/m³; give the true one with --density")
         return np.array([STANDARD_DENSITY])
-    if logged.min() <= 0:
-        raise BadInput(
-            f"{table.source}, line {table.line(int(logged.argmin()))}: the density must be above 0"
-        )
-    return logged
+    warmth = "an assumed 20 °C" if index is None else table.label(index)
+    pressure = "an assumed 101,325 Pa" if ambient is None else "the absolute pressure"
+    table.note(f"the density is that of dry air, from {warmth} and {pressure}; --density overrules it")
+    temperature = STANDARD_TEMPERATURE if index is None else _condition(table, index, "temperature", 150)
+    return np.asarray((STANDARD_PRESSURE if ambient is None else ambient) / (DRY_AIR * temperature))
+
+
+def _condition(table: "Table", index: int, kind: "Kind", least: float) -> "Array":
+    """A column of the air's state. It may be logged less often than the holes."""
+    import numpy as np
+
+    unit = ""
+    if (
+        kind == "temperature"
+        and not table.unit(index, kind)
+        and (table.values(index, None, missing=True) < 60).any()
+    ):
+        unit = "°C"
+        table.note(f"{table.label(index)} has no unit, and is taken as °C")
+    values = table.values(index, kind, unit, missing=True)
+    known = np.flatnonzero(~np.isnan(values))
+    table.require(
+        ~(values <= least) & bool(len(known)),
+        f"{table.label(index)} is no likely {kind}; check it and its unit, or rename it and give --density",
+    )
+    return np.interp(np.arange(len(values)), known, values[known])

@@ -87,15 +87,15 @@ def _flow(table: Table, holes: int) -> tuple[Array, Array | None]:
     if all(table.find([name], "speed") is not None for name in "uvw"):
         velocity = np.column_stack([table.column([name], "speed") for name in "uvw"])
         speed = np.linalg.norm(velocity, axis=1)
-        _require(table, speed > 0, "the speed must be above zero")
+        table.require(speed > 0, "the speed must be above zero")
         return velocity / speed[:, None], speed
     if holes == 3 and yaw is not None and pitch is None:
         pitch = np.zeros(len(table))
     if yaw is not None and pitch is not None:
-        _require(table, (np.abs(yaw) <= np.pi) & (np.abs(pitch) <= np.pi / 2), "yaw or pitch is out of range")
+        table.require((np.abs(yaw) <= np.pi) & (np.abs(pitch) <= np.pi / 2), "yaw or pitch is out of range")
         direction = np.cos(pitch) * np.cos(yaw), np.sin(pitch), np.cos(pitch) * np.sin(yaw)
     elif cone is not None and roll is not None:
-        _require(table, np.abs(cone) <= np.pi, "the cone angle is out of range")
+        table.require(np.abs(cone) <= np.pi, "the cone angle is out of range")
         direction = np.cos(cone), np.sin(cone) * np.cos(roll), np.sin(cone) * np.sin(roll)
     else:
         raise BadInput(
@@ -124,10 +124,10 @@ def _coefficients(table: Table, holes: list[int], speed: Array | None) -> Array:
             f"{table.source}: the highest hole reads {usual:.3g} times the dynamic pressure, and should read "
             "about 1; check the units, and that the pressures are relative to static"
         )
-    _require(
-        table, (highest < 2.5) & (coefficients.min(axis=1) > -10), "a hole is far from what the flow can give"
+    table.require(
+        (highest < 2.5) & (coefficients.min(axis=1) > -10), "a hole is far from what the flow can give"
     )
-    _require(table, np.ptp(coefficients, axis=1) > 0, "every hole reads the same")
+    table.require(np.ptp(coefficients, axis=1) > 0, "every hole reads the same")
     return coefficients
 
 
@@ -143,7 +143,7 @@ def _impact(table: Table, static: Array, speed: Array | None) -> Array:
                 f"{table.source} needs the dynamic pressure: a column q, or Pt, or speed and density"
             )
         impact = 0.5 * density * speed**2
-    _require(table, impact > 0, "the dynamic pressure must be above zero")
+    table.require(impact > 0, "the dynamic pressure must be above zero")
     return impact
 
 
@@ -166,8 +166,3 @@ def _speed(table: Table, facts: dict[str, str], speed: Array | None) -> float | 
         if temperature is not None and temperature.min() > 0:
             return round(float(facts["mach"]) / air.mach(1.0, float(np.median(temperature))), 2)
     return None
-
-
-def _require(table: Table, holds: Mask, rule: str) -> None:
-    if not holds.all():
-        raise BadInput(f"{table.source}, line {table.line(int(np.argmin(holds)))}: {rule}")

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from smartair.files.tables import Table, to_csv
 
 SAMPLES = "reduced samples"  # the `content` of a survey's samples
@@ -23,10 +21,9 @@ def write_sheet(path: Path, about: Mapping[Any, Any], blocks: Iterable[Mapping[s
     with path.open("w", encoding="utf-8", newline="") as file:
         file.write(_without_header(to_csv({"key": [f"# {key}" for key in about], "value": values})))
         for block in blocks:
-            columns = [cells.tolist() if isinstance(cells, np.ndarray) else cells for cells in block.values()]
-            text = to_csv(dict(zip(block, columns, strict=True)))
+            text = to_csv(block)
             file.write(_without_header(text) if rows else text)
-            rows += len(columns[0])
+            rows += len(next(iter(block.values())))
     return rows
 
 

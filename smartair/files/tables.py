@@ -6,31 +6,29 @@ v = table.optional(("v",), "speed", missing=True)  # or None; blank cells are Na
 table.notes  # what was assumed on the way: show these
 """
 
-import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
-from smartair.blocks import Array
+from smartair.blocks import Array, Mask
+from smartair.encoding import to_json
 from smartair.errors import BadInput
 from smartair.files.atomic import writing
-from smartair.files.layout import MISSING, SPACES, Layout, find_layout, split
+from smartair.files.cells import LARGEST, Cells
+from smartair.files.layout import Layout, find_layout
 from smartair.files.units import Kind, kind_of, scale_and_offset, units_of
 from smartair.reading import read_limited
 
 MAX_BYTES = 250_000_000
 DAY = 86_400  # s
-LARGEST = 1e100  # so that squares and sums stay finite
 
 _BRACKETED_UNIT = re.compile(r"(.*?)[\s/]*+[(\[]([^()\[\]]*)[)\]]")
+_FORMULA = re.compile(r"(?![-+][\d.,]+(?:[eE][-+]?\d+)?\Z)\s*[-+=@]")  # but not a signed number
+_NEEDS_QUOTES = re.compile('[,"\\r\\n]')
 _UNIT_MARK = re.compile(r"(?:\s+in\s+|[\s_/,]+)")
 
 
@@ -50,13 +48,12 @@ class Table:
         self.names = [name for name, _ in parts]
         self.units = [own or _unit(below) for (_, own), below in zip(parts, layout.units, strict=True)]
         self._layout = layout
-        self._read: set[int] = set()
-        self._frame = self._parse(na_values=MISSING, decimal=layout.decimal)
-        if layout.separator == SPACES:  # a cell left out would shift its neighbours
-            self._check_widths(np.flatnonzero(self._frame.iloc[:, -1].isna()))
+        self._cells = Cells(layout, source)
+        if len(self) < len(layout.rows):
+            self.note(f"from line {self.line(len(self))} on, the rows sum up the others, and are left out")
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return len(self._cells.numbers)
 
     @property
     def has_header(self) -> bool:
@@ -124,10 +121,11 @@ class Table:
 
         Blank and NaN cells are refused unless `missing` allows them.
         """
-        self._read.add(index)
-        if kind == "time" and ":" in str(self._frame[index].iloc[0]):
+        if kind == "time" and ":" in self._cells.row(0)[index]:
             return self._clock_times(index)
-        values = self._numbers(index, missing)
+        values = self._cells.numbers[:, index].copy()
+        commas = " (this table has decimal commas)" if self._layout.decimal == "," else ""
+        self._refuse(~(np.abs(values) < LARGEST) & ~(np.isnan(values) & missing), index, f"a number{commas}")
         if kind is None:
             return values
         unit = unit or self.unit(index, kind)
@@ -141,23 +139,28 @@ class Table:
         scale, offset = scale_and_offset(unit)
         return values * scale + offset
 
+    def text(self, index: int) -> list[str]:
+        return [cell.strip() for rows in self._cells.blocks() for cell in self._cells.text(rows)[index]]
+
     def grid(self) -> Array:
         """Every cell as written, (rows, columns)."""
         return np.column_stack([self.values(index, None) for index in range(len(self.names))])
 
-    def text(self, index: int) -> list[str]:
-        return list(self._text[index].str.strip())
-
-    def others(self) -> dict[str, list[str]]:
-        """The columns that have not been read as numbers, as text under their headings."""
-        columns: dict[str, list[str]] = {}
+    def in_blocks(self) -> Iterator[tuple[slice, dict[str, Any]]]:
+        """For writing the table again: blocks of rows, with their columns under headings that differ."""
+        headings: list[str] = []
         for index, heading in enumerate(self.headings):
-            if index not in self._read and (any(cells := self.text(index)) or heading):
-                if heading == self.names[index] and self.units[index]:
-                    heading = f"{heading} [{self.units[index]}]"
-                unique = heading and heading not in columns
-                columns[heading if unique else f"{heading} column {index + 1}".strip()] = cells
-        return columns
+            if heading == self.names[index] and self.units[index]:
+                heading = f"{heading} [{self.units[index]}]"
+            unique = heading and heading not in headings
+            headings.append(heading if unique else f"{heading} column {index + 1}".strip())
+        for rows in self._cells.blocks():
+            yield rows, dict(zip(headings, self._cells.columns(rows), strict=True))
+
+    def require(self, holds: Mask, rule: str) -> None:
+        """Refuse the first row of which it does not hold."""
+        if not holds.all():
+            raise BadInput(f"{self.source}, line {self.line(int(np.argmin(holds)))}: {rule}")
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -188,71 +191,23 @@ class Table:
             return f"it has no header, so choose columns by number, from 1 to {len(self.names)}"
         return "it has " + ", ".join(name[:40] for name in self.headings[:60] if name)
 
-    def _numbers(self, index: int, missing: bool) -> Array:
-        cells = self._frame[index]
-        blank = cells.isna().to_numpy()
-        if cells.dtype.kind not in "fiu":
-            cells = self._text[index].str.strip()
-            blank = cells.isin(MISSING).to_numpy()
-            if self._layout.decimal == ",":
-                cells = cells.str.translate(str.maketrans(",.", ".,"))
-            cells = pd.to_numeric(cells, errors="coerce")
-        values: Array = cells.to_numpy(dtype=float, copy=True)
-        commas = " (this table has decimal commas)" if self._layout.decimal == "," else ""
-        self._refuse(~(np.abs(values) < LARGEST) & ~(blank & missing), index, f"a number{commas}")
-        return values
-
     def _clock_times(self, index: int) -> Array:
         """Seconds from the first row."""
-        cells = self._text[index].str.strip().str.replace(",", ".")
+        import pandas as pd  # large, and the daemon reads no such column
+
+        cells = pd.Series(self.text(index)).str.replace(",", ".")
         dated = cells.str.replace(r"^(?=\d\d?:)", "2000-01-01 ", regex=True)
         times = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
         self._refuse(times.isna().to_numpy(), index, "a time such as 2024-03-01 14:05:09.25 or 14:05:09.25")
         seconds: Array = (times - times.iloc[0]).dt.total_seconds().to_numpy(copy=True)
         return seconds if dated.equals(cells) else np.unwrap(seconds, period=DAY)  # past midnight
 
-    def _refuse(self, bad: NDArray[np.bool_], index: int, expected: str) -> None:
+    def _refuse(self, bad: Mask, index: int, expected: str) -> None:
         if bad.any():
             row = int(bad.argmax())
-            cell = self._text[index].iloc[row].strip()[:40]
+            cell = self._cells.row(row)[index][:40]
             cause = f"'{cell}' is not {expected}" if cell else "the cell is empty"
             raise BadInput(f"{self.source}, line {self.line(row)}, {self.label(index)}: {cause}")
-
-    @cached_property
-    def _text(self) -> pd.DataFrame:
-        return self._parse(dtype=str).fillna("")
-
-    def _parse(self, **options: Any) -> pd.DataFrame:
-        layout = self._layout
-        self._check_widths([0])  # pandas would take a long first row's extra cells as an index
-        try:
-            frame = pd.read_csv(
-                io.BytesIO("\n".join(layout.rows).encode(errors="replace")),
-                sep=r"\s+" if layout.separator == SPACES else layout.separator,
-                names=range(len(self.names)),
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                keep_default_na=False,
-                low_memory=False,
-                **options,
-            )
-            if len(frame) == len(layout.rows):
-                return frame
-        except pd.errors.ParserError:
-            self._check_widths(range(len(layout.rows)))
-        row = next((i for i, row in enumerate(layout.rows) if row.count('"') % 2), 0)
-        raise BadInput(
-            f"{self.source}, line {self.line(row)}: a quote is not closed on the line that opens it"
-        )
-
-    def _check_widths(self, rows: Iterable[int]) -> None:
-        separator, width = self._layout.separator, len(self.names)
-        for row in rows:
-            count = len(split(self._layout.rows[row], separator))
-            if count > width or (count < width and separator == SPACES):
-                raise BadInput(
-                    f"{self.source}, line {self.line(row)}: {count} cells in a table of {width} columns"
-                )
 
 
 def read_table(path: str | Path) -> Table:
@@ -285,11 +240,8 @@ def named_columns(options: Iterable[str], roles: Sequence[str]) -> dict[str, str
 
 def to_csv(columns: Mapping[str, Iterable[Any]]) -> str:
     """Numbers in full, None and NaN as blanks, and text that no spreadsheet will run as a formula."""
-    out = io.StringIO()
-    writer = csv.writer(out)
-    writer.writerow(map(_cell, columns))
-    writer.writerows(zip(*(map(_cell, cells) for cells in columns.values()), strict=True))
-    return out.getvalue()
+    rows = zip(*([_cell(heading), *_cells(cells)] for heading, cells in columns.items()), strict=True)
+    return "\r\n".join(map(",".join, rows)) + "\r\n"
 
 
 def save_csv(columns: Mapping[str, Iterable[Any]], path: Path, overwrite: bool) -> None:
@@ -297,14 +249,18 @@ def save_csv(columns: Mapping[str, Iterable[Any]], path: Path, overwrite: bool) 
         draft.write_text(to_csv(columns), encoding="utf-8", newline="")
 
 
-def _cell(value: Any) -> Any:
+def _cells(column: Iterable[Any]) -> Iterable[str]:
+    """The csv module, and repr, are slow over a long column of floats."""
+    if isinstance(column, np.ndarray) and column.dtype.kind == "f" and len(column):
+        return to_json(column)[1:-1].decode().replace("null", "").split(",")
+    return map(_cell, column.tolist() if isinstance(column, np.ndarray) else column)
+
+
+def _cell(value: Any) -> str:
     if not isinstance(value, str):
-        return None if value != value else value
-    if value.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-        r"[-+][\d.,]+([eE][-+]?\d+)?", value
-    ):
-        return "'" + value
-    return value
+        return "" if value is None or value != value else str(value)
+    text = "'" + value if _FORMULA.match(value) else value
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def _name_and_unit(heading: str) -> tuple[str, str]:

@@ -50,6 +50,32 @@ def test_density_comes_from_the_option_or_else_from_each_row(run):
     assert first_velocity(run(log, density=0.3, force=True)[1]) == pytest.approx(FLOW[0] * 2, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("columns", "density", "note"),
+    [
+        ({}, 1.2, "taken as 1.2 kg/m³"),
+        ({"T": [0.0, 0.1, 0.2, 0.3]}, 1.2, "taken as 1.2 kg/m³"),
+        ({"T [°C]": 35, "baro [hPa]": [850, None, None, 850]}, 0.961, "from column 'T' and the absolute"),
+        ({"temp": 35}, 1.1455, "an assumed 101,325 Pa"),
+        ({"P_atm (kPa)": 85}, 1.0101, "an assumed 20 °C"),
+    ],
+)
+def test_density_is_that_of_the_logged_air_and_what_is_assumed_is_said(run, columns, density, note):
+    result, table = run(HOLES.assign(**columns))
+    assert first_velocity(table) == pytest.approx(FLOW[0] * (1.2 / density) ** 0.5, abs=0.01)
+    assert note in " ".join(result["notes"])
+
+
+@pytest.mark.parametrize("columns", [{"baro": 1013}, {"temperature": 70}, {"rho": 0}, {"rho": np.nan}])
+def test_air_that_cannot_be_is_refused(run, columns):
+    with pytest.raises(BadInput, match=r"line 2: column .* is no likely"):
+        run(HOLES.assign(**columns))
+
+
+def test_pressures_in_an_unstated_unit_get_advice(run):
+    assert "check the pressures' unit" in run(HOLES / 1000)[0]["notes"][-1]
+
+
 def test_holes_are_named_when_the_table_leaves_doubt(run):
     log = (HOLES / 1000).assign(p6=0)
     with pytest.raises(BadInput, match="--holes"):
@@ -68,6 +94,6 @@ def test_nothing_is_overwritten_unasked_and_no_input_ever(run):
     Path("log-reduced.csv").write_text("mine")
     with pytest.raises(Refused, match="--force"):
         run(HOLES)
-    with pytest.raises(Refused, match="one of the inputs"):
+    with pytest.raises(Refused, match="is the input"):
         run(HOLES, out=Path("probe.csv"), force=True)
     assert Path("log-reduced.csv").read_text() == "mine"

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from smartair.errors import BadInput
-from smartair.files import layout, tables
+from smartair.files import cells, layout, tables
 from smartair.files.tables import named_columns, parse_table, read_table, to_csv
 
 SAME_TABLE = {
@@ -89,6 +89,10 @@ def test_units_become_si(heading, kind, expected):
     assert table.notes == []
 
 
+def grid(table):
+    return np.column_stack([table.values(index, None) for index in range(len(table.names))])
+
+
 def test_assumptions_are_noted():
     table = parse_table("z\tu\n1,250\t2\n")
     assert table.column(["z"], "length") == [1.25]
@@ -97,8 +101,8 @@ def test_assumptions_are_noted():
 
 
 def test_one_column_with_decimal_commas_is_told_by_its_header():
-    assert parse_table("u\n10,5\n11\n9,25\n").grid().tolist() == [[10.5], [11], [9.25]]
-    assert parse_table("z,u\n10,5\n").grid().tolist() == [[10, 5]]
+    assert grid(parse_table("u\n10,5\n11\n9,25\n")).tolist() == [[10.5], [11], [9.25]]
+    assert grid(parse_table("z,u\n10,5\n")).tolist() == [[10, 5]]
 
 
 def test_case_and_unit_tell_namesakes_apart():
@@ -134,10 +138,57 @@ def test_clock_times_run_on_past_midnight():
     assert parse_table("time,u\n23:59:59.5,1\n00:00:01,2\n").column(["time"], "time").tolist() == [0, 1.5]
 
 
-def test_other_columns_pass_through_as_written():
-    table = parse_table('id,u,note,note,T\n-,m/s,,,K\n007,1.5,"a, b",NA,2.50\n')
-    table.column(["u"], "speed")
-    assert table.others() == {"id": ["007"], "note": ["a, b"], "note column 4": ["NA"], "T [K]": ["2.50"]}
+def test_columns_pass_through_with_their_text_and_their_values():
+    table = parse_table('id;note;note;T\n-;;;K\n007;"a, b";NA;2,50\n')
+    [(_, columns)] = table.in_blocks()
+    assert to_csv(columns) == 'id,note,note column 3,T [K]\r\n007,"a, b",NA,2.5\r\n'
+
+
+ROWS = "point,z,u\na,1,10.5\nb,2,11.25\nc,4,12.5\nd,8,12.75\ne,16,13.5\n"
+
+
+@pytest.mark.parametrize(
+    "foot",
+    [
+        "Total,31,60.5",
+        "Mean:,,12.1\nStd. dev.,,1.2\nmax,16,13.5",
+        "Mittelwert,6.2,12.1",
+        ",31,60.5",
+        ",,12.1",
+        "\nAverage,Average,12.1",
+    ],
+)
+def test_rows_that_sum_up_the_others_are_left_out(foot):
+    table = parse_table(ROWS + foot)
+    assert table.column(["z"], None).tolist() == [1, 2, 4, 8, 16]
+    assert "sum up the others" in table.notes[0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ROWS + "f,32,12.1",
+        "kind,u\nmean,1.5\nmean,2.5\nmean,4.5",
+        "a,b\n" + "".join(f"{height}.0,{height}.0\n" for height in (9, 5, 1, 5, 9, 5, 1, 5)),
+    ],
+)
+def test_a_last_row_that_only_resembles_a_summary_is_kept(text):
+    assert len(parse_table(text)) == len(text.splitlines()) - 1
+
+
+def test_regular_and_irregular_blocks_join_up(monkeypatch):
+    monkeypatch.setattr(cells, "BLOCK", 6)
+    table = parse_table("a,b,c\n1.5,2,x\n2.5,3,y\n3.5,,z\n4.5\n5.5,6,7\n6.5,1_0,8\n")
+    assert table.values(0, None).tolist() == [1.5, 2.5, 3.5, 4.5, 5.5, 6.5]
+    assert table.text(2) == ["x", "y", "z", "", "7", "8"]
+    with pytest.raises(BadInput, match="line 7, column 'b': '1_0'"):
+        table.values(1, None, missing=True)
+
+
+def test_an_array_is_written_in_full():
+    numbers = np.array([0.1 + 0.2, -1e-300, np.nan, 1e22])
+    table = parse_table(to_csv({"n": range(4), "x": numbers}))
+    np.testing.assert_array_equal(table.values(1, None, missing=True), numbers)
 
 
 def test_limits(tmp_path, monkeypatch):
@@ -185,7 +236,7 @@ def test_any_numbers_survive_any_dialect(numbers, dialect, title, end):
     rows = [names, *([repr(number).replace(".", decimal) for number in row] for row in numbers)]
     table = parse_table(title + end.join(separator.join(row) for row in rows))
     assert table.names == names
-    np.testing.assert_allclose(table.grid(), numbers, rtol=1e-11, atol=1e-300)
+    assert grid(table).tolist() == numbers
 
 
 @settings(max_examples=300)
@@ -198,7 +249,7 @@ def test_any_numbers_survive_any_dialect(numbers, dialect, title, end):
 def test_any_text_is_read_or_refused_cleanly(pieces):
     with contextlib.suppress(BadInput):
         table = parse_table("".join(pieces))
-        assert all(len(cells) == len(table) for cells in table.others().values())
+        assert len(table.text(0)) == len(table)
         assert np.isfinite(table.values(0, "time")).all()
 
 
