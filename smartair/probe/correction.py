@@ -18,11 +18,9 @@ from smartair.probe.matching import match
 from smartair.probe.phase import HINDSIGHT, Reference, Trigger, in_hindsight
 from smartair.probe.pitot import Wind
 from smartair.probe.pose import PoseFilter, States
+from smartair.probe.reversal import Reversal
 
 PATIENCE = 60.0  # s for which one stream waits for the other
-# Holes in the lee of a reversed flow all read its base pressure, and what little they differ can pass for
-# a slow forward flow. Its impact pressure is then less than this share of the suction.
-LEE = 1 / 6
 B = TypeVar("B", bound=Block)
 
 
@@ -115,7 +113,7 @@ class Correction:
     def __init__(self, calibration: Calibration | None, setup: Setup) -> None:
         _check(setup, calibration.holes if calibration else 0)
         self._calibration, self._setup = calibration, setup
-        self._clock = ClockFit()
+        self._clock, self._reversal = ClockFit(), Reversal()
         self._wind = Wind(setup.reference_pressure) if setup.pitot and setup.reference_pressure else None
         self._phase = Trigger(setup.lag) if setup.phase_trigger else Reference()
         none = np.empty(0)
@@ -168,9 +166,9 @@ class Correction:
         flag, datum, gain = flow.flag, np.zeros(len(raw)), np.ones(len(raw))
         if setup.pitot and setup.pitot[1] is not None:
             datum = tared[:, setup.pitot[1]]
-        if setup.pitot and setup.holes:
-            impact, suction = flow.total_pressure - flow.static_pressure, datum - flow.static_pressure
-            flag[impact < LEE * suction] = Flag.OUTSIDE_CONE
+        if setup.holes:
+            impact, stream = flow.total_pressure - flow.static_pressure, datum if setup.pitot else None
+            flag[self._reversal.add(step, impact, flow.static_pressure, stream)] = Flag.OUTSIDE_CONE
         flag[saturated(raw[:, [*setup.holes, *setup.pitot_channels]], setup.full_scale)] = Flag.SATURATED
         if self._wind and setup.pitot:
             gain, lost = self._wind.add(step, tared[:, setup.pitot[0]] - datum)
@@ -237,5 +235,6 @@ def warm_up() -> None:
     match(np.zeros((1, 3)), np.zeros((2, 2, 5)), np.zeros((1, 2)), np.zeros((3, 1)))
     PoseFilter(Frames()).add(Poses(time, time, np.zeros((4, 3)), np.eye(4)[[3] * 4])).at(time)
     Wind(1.0).add(time, time)
+    Reversal().add(time, time, time, None)
     for phase in Trigger(0.0), Reference():
         phase.add(time, time, time)

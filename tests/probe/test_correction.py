@@ -92,16 +92,22 @@ def test_lost_wind_is_flagged_and_forgotten():
     assert np.abs(velocity(samples)[2100:] - WIND).max() < 0.04
 
 
+@pytest.mark.parametrize("pitot", [True, False])
 @pytest.mark.parametrize(("holes", "cone"), [(7, 60), (5, 40), (4, 35)])
-def test_with_a_pitot_no_reversed_flow_passes_for_a_slow_forward_one(holes, cone):
-    flow = np.vstack([30 * helpers.directions(90, 180), 9 * helpers.directions(0, 25)])
-    values = ModelProbe(holes).pressures(flow, np.full(1000, -400 - 100), 1.2)
-    values = np.column_stack([values, np.full(1000, 140), np.full(1000, -400)])
-    chosen = setup(holes + 2, holes=tuple(range(holes)), pitot=(holes, holes + 1))
+def test_reversed_flow_is_rejected_and_slow_forward_flow_is_not(holes, cone, pitot):
+    """The stream, a slow wake, a reversed flow and a quicker wake, all far below the scanner's reference."""
+    stretches = [(30, 0, 5, 0), (4, 0, 25, -200), (30, 90, 180, -100), (9, 0, 25, -100)]
+    flow = np.vstack([speed * helpers.directions(least, most) for speed, least, most, _ in stretches])
+    static = np.repeat([suction - 4000 for *_, suction in stretches], 500)
+    values = np.c_[ModelProbe(holes).pressures(flow, static, 1.2), np.tile([-3460, -4000], (2000, 1))]
+    chosen = setup(holes + 2, holes=tuple(range(holes)), pitot=(holes, holes + 1) if pitot else None)
     correction = Correction(helpers.calibration(holes, cone), chosen)
-    correction.add_states(PoseFilter(Frames()).add(POSES))
-    samples = correction.add_pressures(on_time(TIME[100:1100], values))
-    assert samples.valid.tolist() == [False] * 500 + [True] * 500
+    correction.add_states(PoseFilter(Frames()).add(helpers.swaying_poses(2.2, 100)))
+    pressures = on_time(np.arange(100, 2100) / 1000, values)
+    valid = Samples.join([correction.add_pressures(pressures[i : i + 77]) for i in range(0, 2000, 77)]).valid
+    assert valid[100:1000].all()
+    assert not valid[1100:1500].any()
+    assert valid[1500:].all()
 
 
 def test_saturation_is_judged_before_the_tare():
