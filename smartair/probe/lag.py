@@ -38,8 +38,8 @@ def measure_lag(samples: Samples) -> tuple[float, float]:
         weight = errors**-2
         if not weight.any():
             raise Refused(_FEATURELESS)
-        # Quantities share their turbulence, so together they are taken to be no surer than the best alone.
-        lag, error = lag + float(np.average(steps, weights=weight)), float(errors.min())
+        # Quantities share their turbulence, so their errors are taken to add up and not to cancel.
+        lag, error = lag + float(weight @ steps / weight.sum()), float(np.sqrt(weight).sum() / weight.sum())
     return lag, error
 
 
@@ -62,9 +62,10 @@ def _newton(profiles: Array, slopes: Array) -> tuple[float, float]:
     correlation = np.minimum.accumulate(correlation.clip(0)) / (correlation[0] + 1e-300)
     terms = correlation * _lagged_products(weight * level)
     variance = 2 * terms.sum() - terms[0]
-    # The fit has already taken one of the few independent gusts out of the difference.
+    # The variance rests on a few independent gusts, and the fit has taken one of them out of the difference.
+    # It is widened as Student's t would, as so few of them may be small by chance.
     gusts = np.sum(np.abs(weight * level)) ** 2 / (variance + 1e-300)
-    return float(-weight @ difference), float(np.sqrt(variance * (1 + 2 / max(gusts, 1)) + 1e-12))
+    return float(-weight @ difference), float(np.sqrt(variance * (1 + 2 / max(gusts, 1)) ** 3 + 1e-12))
 
 
 def _lagged_products(series: Array) -> Array:
