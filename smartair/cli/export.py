@@ -78,12 +78,10 @@ def _from_run(
 
 
 def _field_file(folder: Path) -> Path:
-    """The run's own field; or, if it has none, the one last reprocessed."""
-    own = folder / "field.nc"
-    if own.is_file():
-        return own
-    if reprocessed := list(folder.glob("field-*.nc")):
-        return max(reprocessed, key=lambda path: path.stat().st_mtime)
+    from smartair.files.fields import field_file
+
+    if found := field_file(folder):
+        return found
     raise NotFound(
         f"the run {folder.name} has no field.nc, as it is still going or was cut short; "
         f"`smartair reprocess {folder}` makes a field from its raw data"

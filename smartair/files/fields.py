@@ -1,18 +1,22 @@
 """A field's Dataset, written in the format that the file's suffix names. docs/exports.md describes each."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import xarray
-from scipy.io import savemat
 
 from smartair.blocks import VELOCITY
 from smartair.errors import BadInput
 from smartair.files.atomic import writing
 from smartair.files.paraview import write_legacy_vtk, write_vtr
 from smartair.files.sheets import heading, write_sheet
+
+if TYPE_CHECKING:
+    import xarray
 
 AXES = ("x", "y", "z")
 ROWS_AT_ONCE = 20_000
@@ -34,9 +38,19 @@ def save_field(field: xarray.Dataset, path: Path, overwrite: bool) -> None:
         write(field, draft)
 
 
+def field_file(folder: Path) -> Path | None:
+    """A run's own field; or, if it has none, the one last reprocessed."""
+    found = [*folder.glob("field.nc")] or folder.glob("field-*.nc")
+    return max(found, key=lambda path: path.stat().st_mtime, default=None)
+
+
 def load_field(path: Path) -> xarray.Dataset:
+    import xarray
+
     try:
         field = xarray.load_dataset(path, engine="h5netcdf")
+    except FileNotFoundError:
+        raise BadInput(f"there is no file {path}") from None
     except (OSError, ValueError) as error:
         raise BadInput(f"{path} does not open as NetCDF-4: {error}") from None
     if not (
@@ -53,6 +67,8 @@ def _write_netcdf(field: xarray.Dataset, path: Path) -> None:
 
 
 def _write_matlab(field: xarray.Dataset, path: Path) -> None:
+    from scipy.io import savemat
+
     arrays = {str(name): field[name] for name in field.variables}
     contents = {name: array.to_numpy() for name, array in arrays.items()}
     labels = {
@@ -72,10 +88,8 @@ def _write_csv(field: xarray.Dataset, path: Path) -> None:
 def _write_tecplot(field: xarray.Dataset, path: Path) -> None:
     """Tecplot's text has no NaN: empty variables are left out, and holes hold 0 where `has_value` is 0."""
     field = field.drop_vars([name for name, array in field.items() if array.isnull().all()])
-    has_value = xarray.ones_like(field["measured"]).assign_attrs(units="1")
-    for array in field.values():
-        has_value &= array.notnull()
-    field = field.assign(has_value=has_value)
+    has_value = np.all([array.notnull() for array in field.values()], axis=0)
+    field = field.assign(has_value=(AXES, has_value, {"units": "1"}))
     # ParaView, which reads these files too, knows the coordinates only by their bare names.
     headings, about = _headings(field) | {axis: axis for axis in AXES}, field.attrs | {"unit_of_x_y_z": "m"}
     title = ": ".join(str(about[key]) for key in ("source", "run_name", "table") if key in about)

@@ -1,13 +1,19 @@
 """A field as a VTK rectilinear grid. Units and provenance are text in the file's field data."""
 
+from __future__ import annotations
+
+from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 import numpy as np
-import xarray
 from pyevtk.vtk import VtkFile, VtkRectilinearGrid
 
 from smartair.blocks import VELOCITY, Array
+
+if TYPE_CHECKING:
+    import xarray
 
 
 def write_vtr(field: xarray.Dataset, path: Path) -> None:
@@ -25,13 +31,15 @@ def write_vtr(field: xarray.Dataset, path: Path) -> None:
         file.addData(name, axis)
     file.closeElement("Coordinates")
     file.openData("Point", vectors="velocity" if "velocity" in arrays else None)
-    for name, rows in arrays.items():
-        file.addHeader(name, rows.dtype.name, *rows.shape)
+    for name, components in arrays.items():
+        file.addHeader(name, "float64", field["measured"].size, len(components))
     file.closeData("Point")
     file.closePiece()
     file.closeGrid()
-    for array in (*axes.values(), *arrays.values()):
-        file.appendData(array.ravel())
+    file.openAppendedData()
+    for numbers in chain(axes.values(), map(_by_point, arrays.values())):
+        # `appendData` would make a Python object of each number.
+        file.xml.stream.writelines([np.uint64(numbers.nbytes).data, numbers.data])
     file.save()
     Path(file.filename).replace(path)  # pyevtk chooses the suffix's letter case
 
@@ -42,7 +50,7 @@ def write_legacy_vtk(field: xarray.Dataset, path: Path) -> None:
         def put(line: str, numbers: Array | None = None) -> None:
             file.write(f"{line}\n".encode())
             if numbers is not None:
-                file.write(numbers.astype(">f8").tobytes() + b"\n")
+                file.writelines([numbers.astype(">f8").data, b"\n"])
 
         put(f"# vtk DataFile Version 3.0\n{quote(field.attrs['source'], ' ,:')}\nBINARY")
         put("DATASET RECTILINEAR_GRID")
@@ -57,20 +65,24 @@ def write_legacy_vtk(field: xarray.Dataset, path: Path) -> None:
             put(f"{axis.upper()}_COORDINATES {field.sizes[axis]} double", field[axis].to_numpy())
         put(f"POINT_DATA {field['measured'].size}")
         if "velocity" in arrays:
-            put("VECTORS velocity double", arrays.pop("velocity"))
+            put("VECTORS velocity double", _by_point(arrays.pop("velocity")))
         put(f"FIELD values {len(arrays)}")
-        for name, rows in arrays.items():
-            put(f"{name} 1 {len(rows)} double", rows)
+        for name, components in arrays.items():
+            put(f"{name} 1 {field['measured'].size} double", _by_point(components))
 
 
-def _point_data(field: xarray.Dataset) -> dict[str, Array]:
-    """(points, components), with x varying fastest. In the vector, a component never measured is 0."""
-    arrays = {
-        str(name): array.to_numpy().astype(float).reshape(-1, 1, order="F") for name, array in field.items()
-    }
-    if sum(name in arrays for name in VELOCITY) > 1:
-        arrays["velocity"] = np.hstack([arrays.get(name, 0 * arrays["measured"]) for name in VELOCITY])
+def _point_data(field: xarray.Dataset) -> dict[str, list[Array]]:
+    """The components of each array. In the vector, one that was never measured is 0."""
+    grids = {str(name): array.to_numpy() for name, array in field.items()}
+    arrays = {name: [grid] for name, grid in grids.items()}
+    if sum(name in grids for name in VELOCITY) > 1:
+        arrays["velocity"] = [grids.get(name, np.zeros(grids["measured"].shape)) for name in VELOCITY]
     return arrays
+
+
+def _by_point(components: list[Array]) -> Array:
+    """A copy, with x varying fastest: made for one array at a time, as a field can fill the memory."""
+    return np.stack([grid.T for grid in components], -1, dtype=float).ravel()
 
 
 def _field_data(field: xarray.Dataset) -> dict[str, list[bytes]]:

@@ -107,3 +107,5 @@ def test_only_a_field_loads(tmp_path):
     path.write_text("x,y")
     with pytest.raises(BadInput, match="does not open"):
         load_field(path)
+    with pytest.raises(BadInput, match="there is no file"):
+        load_field(tmp_path / "absent.nc")
