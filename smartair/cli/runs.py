@@ -11,7 +11,8 @@ from smartair.cli.options import Data, Endpoint, RunName, data_folder, find_run
 from smartair.cli.output import Force, Json, progress_bar, show
 from smartair.client import Client
 from smartair.errors import BadInput
-from smartair.files.atomic import require_absent
+from smartair.files.atomic import check_target
+from smartair.words import moment
 
 if TYPE_CHECKING:
     from smartair.blocks import Array
@@ -24,11 +25,13 @@ def runs(data: Data = None, endpoint: Endpoint = None, as_json: Json = False) ->
 
     if endpoint and not data:
         result = Client(endpoint).runs()
+    elif data and not data.is_dir():
+        raise BadInput(f"--data: there is no folder {data}")
     else:
         folder = data_folder(data)
         result = {"data": str(folder), "runs": list_runs(folder)}
     lines = [
-        f"{run['id']:<32} {(run['submitted'] or '')[:16]:<16}  {run['kind'] or '':<8}  {run['state']:<11}"
+        f"{run['id']:<32} {moment(run['submitted']) or '':<23}  {run['kind'] or '':<8}  {run['state']:<11}"
         f"{' SIMULATED ' * bool(run['simulated'])} {run['reason'] or ''}".rstrip()
         for run in result["runs"]
     ]
@@ -49,6 +52,7 @@ def reprocess(
         float | None, typer.Option("--lag-s", "--lag", min=-1, max=1, help="Use this lag instead.")
     ] = None,
     data: Data = None,
+    endpoint: Endpoint = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -60,14 +64,14 @@ def reprocess(
     from smartair.files.survey_fields import FieldWriter, tally
     from smartair.survey.model import fit
 
-    with Store(find_run(run, data)) as store, progress_bar("reading the raw data") as advance:
+    with Store(find_run(run, data, endpoint)) as store, progress_bar("reading the raw data") as advance:
         if store.meta["kind"] != "survey":
             raise BadInput(f"{store.folder.name} is a campaign; only a survey has a field")
         # A service's runs are read-only to its users.
         stem = store.folder / "field" if os.access(store.folder, os.W_OK) else f"{store.folder.name}-field"
         numbered = (Path(f"{stem}-{number}.nc") for number in range(2, 10**6))
         out = out or next(path for path in numbered if not path.exists())
-        require_absent(out, force)
+        check_target(out, force)
         writer_for(out)
         plan = surveys.SurveyPlan.of(store)
         if calibration:
@@ -94,5 +98,7 @@ def _zeros(store: "Store", choice: str) -> "Array":
         return np.array(closing) if choice == "closing" else np.mean([opening, closing], axis=0)
     try:
         return np.asarray_chkfinite(json.loads(Path(choice).read_bytes())["zeros_pa"], float).ravel()
-    except (ValueError, KeyError, TypeError):
-        raise BadInput(f"--tare: {choice} is not the output of `smartair tare --json`") from None
+    except (OSError, ValueError, KeyError, TypeError):
+        raise BadInput(
+            f"--tare: {choice} is neither closing, mean, nor a file from `smartair tare --json`"
+        ) from None

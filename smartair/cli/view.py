@@ -7,6 +7,8 @@ import typer
 
 from smartair.cli.options import Data, Endpoint, RunName, find_run
 from smartair.cli.output import Force, Json, progress_bar, show
+from smartair.errors import BadInput
+from smartair.files.atomic import check_target
 
 
 def view(
@@ -57,6 +59,9 @@ def report(
     """Write a run's figures, conditions, faults and provenance as one HTML file."""
     folder = find_run(run, data, endpoint).resolve()
     out = out or Path(f"{folder.name}.html")
+    check_target(out, force)
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise BadInput(f"--out: {out} must end in .html; a browser can print the report as PDF")
     with progress_bar("writing the report"):
         from smartair.view.report import write_report
 

@@ -15,7 +15,7 @@ from smartair.errors import NotFound, SmartairError
 from smartair.files.store import Store, list_runs, run_folder
 from smartair.settings import Settings
 from smartair.view.figures import Choice, Panel, marked
-from smartair.view.kinds import VIEWS, View
+from smartair.view.kinds import view_of
 from smartair.words import amount, event_text, listed
 
 Result = dict[str, Any]
@@ -109,7 +109,7 @@ class Runs:
     def _opened(self, store: Store) -> "OpenRun":
         # A run's rig is fixed only at its start.
         key = store.folder, store.meta["submitted"], store.meta.get("started")
-        run = self._open.pop(key, None) or OpenRun(VIEWS[store.meta["kind"]](store))
+        run = self._open.pop(key, None) or OpenRun(store)
         self._open = dict([*self._open.items(), (key, run)][-OPEN_RUNS:])
         return run
 
@@ -117,8 +117,8 @@ class Runs:
 class OpenRun:
     """Figures go to the page in parts, a layout or a trace each, named by their hashes."""
 
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, store: Store) -> None:
+        self._view = view_of(store.meta["kind"])(store)
         self._drawn: dict[str, tuple[object, dict[str, Any]]] = {}
 
     def show(self, store: Store, status: Result | None, look: Look) -> Result:
@@ -152,7 +152,7 @@ def _by_hash(parts: list[Any]) -> dict[str, Any]:
 
 
 def _summary(run: Result) -> Result:
-    headline = VIEWS[run["kind"]].headline(run["progress"], under_way=run["step"] is not None)
+    headline = view_of(run["kind"]).headline(run["progress"], under_way=run["step"] is not None)
     return {"run": run, "headline": listed(headline)}
 
 

@@ -53,7 +53,7 @@ def _figure(
     chart = figure(
         traces,
         xaxis={"title": "time spent measuring (s)", "rangemode": "tozero"},
-        yaxis={"title": label, **LOG_AXIS},
+        yaxis={"title": label, "nticks": 3, **LOG_AXIS},
         showlegend=True,
         meta={"height": 260},
     )

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
-import xarray
 
 from smartair.blocks import VELOCITY, Array, Mask
 from smartair.view.figures import DIVERGING, SEQUENTIAL, plain
@@ -49,8 +49,15 @@ class Gridded:
 
     @classmethod
     def load(cls, path: Path) -> "Gridded":
-        data = xarray.load_dataset(path, engine="h5netcdf")
-        columns = {str(name): column.to_numpy().astype(np.float32) for name, column in data.items()}
+        with h5netcdf.File(path) as file:  # xarray would take longer to import than this takes to read
+            axes = [file[axis][:] for axis in "xyz"]
+            grids = {name: grid for name, grid in file.variables.items() if grid.ndim == 3}
+            columns = {name: grid[:].astype(np.float32) for name, grid in grids.items()}
+            scalars = {
+                name: (name, plain(f"{name} ({grid.attrs['units']})".removesuffix(" (unknown)")))
+                for name, grid in grids.items()
+                if name not in (*KNOWN, "measured") and not name.endswith("_error")
+            }
         measured = columns.pop("measured") > 0
         velocity, errors = (
             np.stack([columns.get(name + suffix, np.full(measured.shape, np.nan)) for name in VELOCITY], -1)
@@ -59,17 +66,11 @@ class Gridded:
         columns["speed"] = speed = np.linalg.norm(velocity, axis=-1)
         columns["speed_error"] = np.linalg.norm(velocity * errors, axis=-1) / speed.clip(1e-9)
         columns["velocity_error"] = np.linalg.norm(errors, axis=-1)
-        labels = KNOWN | {
-            name: (name, plain(f"{name} ({data[name].attrs['units']})".removesuffix(" (unknown)")))
-            for name in columns
-            if name not in KNOWN and not name.endswith("_error")
-        }
         quantities = {
             name: _quantity(name, title, label, columns)
-            for name, (title, label) in labels.items()
+            for name, (title, label) in (KNOWN | scalars).items()
             if name in columns and np.isfinite(columns[name]).any()
         }
-        axes = [data[axis].to_numpy() for axis in "xyz"]
         return cls(axes, quantities, velocity, measured, np.isfinite(speed) & ~measured)
 
     @property

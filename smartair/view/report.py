@@ -14,7 +14,7 @@ from smartair.files.atomic import writing
 from smartair.files.store import Store, utc_now
 from smartair.rig.settings import Rig
 from smartair.view.figures import Panel, marked
-from smartair.view.kinds import VIEWS
+from smartair.view.kinds import view_of
 from smartair.words import Table, event_text, listed, moment, text
 
 MOST_LOG_LINES = 2000
@@ -29,7 +29,7 @@ def write_report(folder: Path, path: Path, overwrite: bool) -> None:
 def _report(folder: Path) -> str:
     with Store(folder) as store:
         meta, events = store.meta, list(store.entries("event").values())
-        view = VIEWS[meta["kind"]](store)
+        view = view_of(meta["kind"])(store)
         view.read(store)
         provenance = _provenance(store, events)
     trouble = [event for event in events if event["level"] != "info" and event["event"] != "waiting"]

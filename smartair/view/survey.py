@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from smartair.files.fields import field_file
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store
 from smartair.files.surveys import FIELD_FILE, LIVE_FILE
@@ -17,7 +18,7 @@ from smartair.view.quantities import Gridded
 from smartair.view.slices import Cut, probe_mark, slice_figure
 from smartair.words import Facts, Table, amount, duration, percent, spaced
 
-REPORTED = ("cp", "cp_total", "u_rms", "velocity_error", "valid_share")
+REPORTED = ("cp", "cp_total", "u_rms", "velocity_error")
 
 
 class SurveyView:
@@ -36,8 +37,8 @@ class SurveyView:
         self._path = np.reshape(corners, (-1, 3))
         self._segments = len(store.entries("segment"))
         # A resumed run has both files.
-        paths = (store.folder / name for name in (LIVE_FILE, FIELD_FILE))
-        newest = max(((path.stat().st_mtime_ns, path) for path in paths if path.exists()), default=None)
+        paths = filter(None, [*store.folder.glob(LIVE_FILE), field_file(store.folder)])
+        newest = max(((path.stat().st_mtime_ns, path) for path in paths), default=None)
         if newest and newest != self._loaded:
             field = Gridded.load(newest[1])
             self._field, self._loaded = field if field.quantities else None, newest
@@ -88,6 +89,7 @@ class SurveyView:
     def _reported_slices(self, cut: Cut) -> list[Panel]:
         field = cut.field
         names = [cut.name, f"vorticity_{'xyz'[cut.axis]}", *REPORTED]
+        names += ["valid_share"] if self.progress.get("rejected") else []
         cuts = [Cut.nearest(field, name) for name in dict.fromkeys(names) if name in field.quantities]
         if len(field.free) == 3:  # the other two planes, through the most disturbed place
             values = cut.quantity.values
@@ -102,7 +104,8 @@ class SurveyView:
 
     def _slice(self, name: str, cut: Cut, overlay: str, tip: list[float] | None = None) -> Panel:
         assert self._loaded
-        caption = "An interim fit, on a coarse grid. " * (self._loaded[1].name == LIVE_FILE)
+        origins = {FIELD_FILE: "", LIVE_FILE: "An interim fit, on a coarse grid. "}
+        caption = origins.get(self._loaded[1].name, f"Reprocessed as {self._loaded[1].name}. ")
         caption += "Where the probe has not been, values are inferred."
         if overlay != "none" and len(cut.field.free) > 1:
             caption += f" The {overlay} are those of the velocity in this plane."
@@ -171,7 +174,7 @@ class SurveyView:
 
     def _errors(self) -> Table:
         if not (field := self._field):
-            return Table("Accuracy", [], note="This run has no field.")
+            return Table("Accuracy", [], note="This run has no field. `smartair reprocess` makes one.")
         progress, known = self.progress, np.isfinite(field.velocity[..., 0])
         facts = {
             "Reached": percent(progress.get("accuracy")),

@@ -37,7 +37,7 @@ def test_past_runs_can_be_explored_and_updates_keep_the_zoom(tmp_path, visit, vi
     with viewing(folder, "--endpoint", f"ipc://{tmp_path}/none") as url:
         page = visit(url)
         expect(page.locator("#accuracy .scatterlayer .trace").first).to_be_attached()
-        expect(page.locator("#state")).to_have_text("out of reach")
+        expect(page.locator("#state")).to_have_text("no daemon")
         expect(page.locator("#simulated-run")).to_be_visible()
         expect(page.locator("#name")).to_have_text(MARKUP)
         expect(page.locator("#log")).to_contain_text(MARKUP)

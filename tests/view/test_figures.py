@@ -116,6 +116,12 @@ def test_a_run_without_a_field_has_a_report_and_a_real_rig_no_mark(tmp_path):
     assert "SIMULATED" not in report
 
 
+def test_a_run_that_was_cut_short_shows_its_reprocessed_field(tmp_path):
+    folder = survey_run(tmp_path, state="interrupted")
+    (folder / FIELD_FILE).rename(folder / "field-2.nc")
+    assert "Reprocessed as field-2.nc." in report_of(folder)
+
+
 def test_the_report_command_overwrites_only_when_forced(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder, command = campaign_run(tmp_path, repeats=0, count=0), ["report", "1", "--data", "."]
@@ -123,6 +129,7 @@ def test_the_report_command_overwrites_only_when_forced(tmp_path, monkeypatch):
     assert "Nothing yet" in (tmp_path / f"{folder.name}.html").read_text("utf-8")
     assert isinstance(CliRunner().invoke(app, command).exception, Refused)
     assert CliRunner().invoke(app, [*command, "--force"]).exit_code == 0
+    assert "must end in .html" in str(CliRunner().invoke(app, [*command, "--out", "r.pdf"]).exception)
 
 
 def test_a_campaigns_report_says_what_was_repeated_and_why(tmp_path):

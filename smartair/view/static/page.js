@@ -61,11 +61,11 @@ async function poll() {
 }
 
 function showDaemon({ status, problem, facts }) {
-  const state = status?.state ?? "out of reach";
+  const missed = problem && (!wanted || !$("health").hidden); // a past run needs no daemon
+  const state = status?.state ?? (missed ? "out of reach" : "no daemon");
   say($("state"), state);
   $("state").dataset.state = state;
   document.title = `${state} · smartair`;
-  const missed = problem && (!wanted || !$("health").hidden); // a past run needs no daemon
   say($("unreachable"), missed ? `The daemon is out of reach: ${problem}. Nothing here is live.` : "");
   const run = status?.run;
   const prompt = run?.waiting_for ?? (state === "paused" ? `${run.reason}; \`smartair resume\` goes on` : null);
@@ -160,7 +160,8 @@ async function showPanel(panel, place) {
   const [layout, ...data] = panel.parts.map((name) => structuredClone(parts[name]));
   await draw(plot, data, layout);
   frame.drawn = picture;
-  await new Promise((resume) => setTimeout(resume)); // lets a click on Stop through between figures
+  // Between figures, this one is painted and a click on Stop gets through.
+  await new Promise((resume) => requestAnimationFrame(() => setTimeout(resume)));
 }
 
 function choose(changes) {
