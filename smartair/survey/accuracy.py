@@ -1,6 +1,5 @@
 """How good a field is, whether its errors can be believed, and when the survey will be good enough."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -74,7 +73,7 @@ def _check(earlier: AssessedField | None, field: SmoothField, averages: Averages
     pools = pool(readings, label)
     missed = pooling(label, readings.weight) @ (readings.y[:, judged] - earlier.mean(fresh.x, judged))
     noise = earlier.mean.kernel.noise(pools)[judged, : len(pools.x)].T + 1e-12
-    stated = copy(earlier.doubt)(pools.x, judged)  # a copy's large factors are dropped with it
+    stated = earlier.doubt.variance(pools.x, judged)
     variance = (FACTORS[:, None, None] * earlier.margin) ** 2 * stated + noise
     misfit = (missed**2 / variance + np.log(variance)).sum((1, 2))
     return Check(misfit + before.misfit * np.exp(-len(fresh) / MEMORY), before.averages + len(fresh), until)

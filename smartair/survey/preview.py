@@ -10,21 +10,21 @@ from smartair.field.base import Field
 from smartair.field.region import grid_points
 from smartair.field.smooth.field import SmoothField
 from smartair.field.smooth.fitting import INTERIM, fit_averages
-from smartair.field.smooth.posterior import Doubt
+from smartair.field.smooth.posterior import Posterior
 from smartair.survey.model import Snapshot, fit
 
 STATIONS = {1: 200, 2: 45, 3: 13}  # along each axis of a line, a plane or a box
 
 
 @dataclass(frozen=True)
-class _RoughDoubt(Doubt):
+class _RoughDoubt(Posterior):
     """Errors cost far more than values, so they are interpolated from a coarse grid."""
 
-    def __call__(self, x: Array, channels: list[int]) -> Array:
+    def variance(self, x: Array, channels: list[int]) -> Array:
         free = self.kernel.span > 0
         axes = [np.linspace(0, side, STATIONS[int(free.sum())] if side else 1) for side in self.kernel.span]
         kept = [axis for axis in axes if len(axis) > 1]
-        table = super().__call__(grid_points(axes), channels).reshape(*map(len, kept), -1)
+        table = super().variance(grid_points(axes), channels).reshape(*map(len, kept), -1)
         return np.asarray(interpn(kept, table, x.clip(0, self.kernel.span)[:, free]))
 
 

@@ -10,7 +10,7 @@ from smartair.field.smooth.covariance import gram, whitener
 from smartair.field.smooth.kernel import PARAMETERS, Kernel, observed_covariance
 from smartair.field.smooth.learning import evidence
 from smartair.field.smooth.pools import WIDTHS, Readings, pool, pooling
-from smartair.field.smooth.posterior import Doubt, Solver
+from smartair.field.smooth.posterior import Posterior
 from smartair.field.smooth.ticks import Ticker
 
 
@@ -64,9 +64,9 @@ def test_the_posterior_is_the_textbook_one(problem):
     gain = gram(*here, *known)[1] @ np.linalg.inv(covariance[1])
     variance = (gram(*here, *here)[1] - gain @ gram(*known, *here)[1]).diagonal()
     np.testing.assert_allclose(
-        Solver(kernel, pools).mean(pools.y)(x)[:, 2:], gain @ pools.y[:, 2:], atol=1e-9
+        Posterior.of(kernel, pools).mean(pools.y, [0, 1])(x)[:, 2:], gain @ pools.y[:, 2:], atol=1e-9
     )
-    np.testing.assert_allclose(Doubt.of(kernel, pools)(x, [1])[:, 0], variance)
+    np.testing.assert_allclose(Posterior.of(kernel, pools).variance(x, [1])[:, 0], variance)
     np.testing.assert_allclose(whitener(covariance), np.linalg.inv(np.linalg.cholesky(covariance)), atol=1e-9)
 
 

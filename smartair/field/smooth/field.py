@@ -12,7 +12,7 @@ from smartair.field.base import Field, Found, OnDemand
 from smartair.field.region import Region
 from smartair.field.smooth.coverage import Coverage
 from smartair.field.smooth.periodic import Periodic
-from smartair.field.smooth.posterior import Doubt, Mean
+from smartair.field.smooth.posterior import Mean, Posterior
 from smartair.field.smooth.units import Channels, Units
 from smartair.motion.space import FreeSpace
 
@@ -37,7 +37,7 @@ class SmoothField(Field):
     channels: Channels
     hop: float
     mean: Mean
-    doubt: Doubt
+    doubt: Posterior  # on fewer pools than the mean, for the errors
     margin: float  # on the errors, as the kernel is itself uncertain
     explored: float  # the path so far, in first looks at the region
     coverage: Coverage
@@ -108,7 +108,7 @@ class _View:
     @cached_property
     def _variance(self) -> Array:
         field = self.field
-        variance = field.margin**2 * field.doubt(self.x, list(range(len(self.channels.live))))
+        variance = field.margin**2 * field.doubt.variance(self.x, list(range(len(self.channels.live))))
         return (
             variance + field.periodic.variance(self.x)
             if field.periodic and self.phase is not None

@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 
 from smartair.arguments import finite, numbers
 from smartair.blas import one_thread
-from smartair.blocks import VELOCITY, Index
+from smartair.blocks import VELOCITY, Array, Index
 from smartair.errors import BadInput
 from smartair.field.region import Region
 from smartair.field.smooth.averages import Averages
+from smartair.field.smooth.continuity import Continuity
 from smartair.field.smooth.coverage import Coverage
 from smartair.field.smooth.field import Fluctuations, SmoothField
 from smartair.field.smooth.kernel import NOISE, Kernel
@@ -18,7 +19,7 @@ from smartair.field.smooth.learning import learn, levelled
 from smartair.field.smooth.margin import error_margin, looks
 from smartair.field.smooth.periodic import fit_periodic
 from smartair.field.smooth.pools import Pools, Readings, pool, pooling
-from smartair.field.smooth.posterior import Doubt, Mean, Solver
+from smartair.field.smooth.posterior import Mean, Posterior, solve
 from smartair.field.smooth.store import Visits
 from smartair.field.smooth.units import Channels, Units
 
@@ -32,11 +33,10 @@ class Effort:
     iterations: int
     pools: int
     continuity: bool
-    memory: float = 100e6  # bytes of factors, beyond which they are worked out again at each use
 
 
 INTERIM, FINAL = Effort(25, 800, False), Effort(50, 1200, True)
-POINT_MEANS = Effort(50, 2200, True, 1e9)  # they have little noise, so pooling them only loses detail
+POINT_MEANS = Effort(50, 2200, True)  # they have little noise, so pooling them only loses detail
 
 
 def fit_averages(
@@ -62,21 +62,20 @@ def fit_averages(
     if effort is not INTERIM and not earlier:
         kernel = _learned(kernel, readings, pools, INTERIM.iterations)
     kernel = _learned(kernel, readings, pools, effort.iterations)
-    solver = Solver(kernel, pools, effort.memory)
-    mean = solver.mean(_straightened(readings, label, solver.mean(pools.y)).y)
-    fluctuations = _fluctuations(averages, channels, readings, label, solver, mean, hop)
+    posterior, axes = Posterior.of(kernel, pools), _tied_axes(units, channels) if effort.continuity else {}
+    mean, tied = _means(posterior, readings, label, len(channels.live), axes)
+    fluctuations = _fluctuations(averages, channels, readings, label, posterior, mean, hop)
 
     checked = _unmerged(readings) or readings
-    few = _straightened(checked, checked.labels(DOUBT_POOLS), mean)
+    few = checked.labels(DOUBT_POOLS)
     explored = looks(readings.x, units.span) if channels.active else np.inf
-    margin = error_margin(Doubt.of(kernel, few), few, len(channels.live), explored)
-    doubt = Doubt.of(kernel, pool(readings, readings.labels(round(growth * DOUBT_POOLS))))
-
-    if effort.continuity and (axes := _tied_axes(units, channels)):
-        mean = solver.solenoidal(mean, axes)
+    margin = error_margin(
+        Posterior.of(kernel, pool(checked, few)), _straightened(checked, few, mean), explored
+    )
+    doubt = Posterior.of(kernel, pool(readings, readings.labels(round(growth * DOUBT_POOLS))))
     coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
     return SmoothField(
-        region, None, channels, hop, mean, doubt, margin, explored, coverage, fluctuations, periodic
+        region, None, channels, hop, tied, doubt, margin, explored, coverage, fluctuations, periodic
     )
 
 
@@ -102,13 +101,32 @@ def _learned(kernel: Kernel, readings: Readings, pools: Pools, iterations: int) 
     )
 
 
-def _straightened(readings: Readings, label: Index, rough: Mean) -> Pools:
+def _means(
+    posterior: Posterior, readings: Readings, label: Index, channels: int, axes: dict[int, int]
+) -> tuple[Mean, Mean]:
+    """Of the first so many channels: each by itself, and with those in `axes` tied by continuity."""
+    kernel, y = posterior.kernel, pooling(label, readings.weight) @ readings.y
+    weights, continuity = np.empty((channels, len(y))), Continuity(posterior) if axes else None
+    for c in range(channels):
+        factor = posterior.factor(c)
+        rough = Mean(kernel, posterior.x, solve(factor, y[:, c])[None], np.array([c]))
+        weights[c] = solve(factor, _straightened(readings, label, rough)[:, 0])
+        if continuity and c in axes:
+            continuity.add(c, axes[c], factor, weights[c])
+        del factor  # before the next is made
+    mean = Mean(kernel, posterior.x, weights, np.arange(channels))
+    return mean, continuity.imposed_on(mean) if continuity else mean
+
+
+def _straightened(readings: Readings, label: Index, rough: Mean) -> Array:
     """A pool's mean is not the value at its centre where the field curves; a rough fit tells by how much.
 
     The kernel must never be learned from the result: it would feed on its own detail, and grow more.
     """
-    pools = pool(readings, label)
-    return replace(pools, y=pools.y + rough(pools.x) - pooling(label, readings.weight) @ rough(readings.x))
+    pooled = pooling(label, readings.weight)
+    return np.asarray(
+        rough(pooled @ readings.x) + pooled @ (readings.y[:, rough.channels] - rough(readings.x))
+    )
 
 
 def _tied_axes(units: Units, channels: Channels) -> dict[int, int]:
@@ -125,7 +143,7 @@ def _fluctuations(
     channels: Channels,
     readings: Readings,
     label: Index,
-    solver: Solver,
+    posterior: Posterior,
     mean: Mean,
     hop: float,
 ) -> Fluctuations | None:
@@ -136,10 +154,12 @@ def _fluctuations(
     slow = (readings.y[:, chosen] - mean(readings.x, chosen)) ** 2
     fast = channels.scaled_variance(averages.burst)[:, chosen]
     pooled = pooling(label, readings.hops) @ (fast + slow)
-    smoothed = solver.mean(np.sqrt(pooled), np.full(len(chosen), len(channels) - 1))
+    smoothed = posterior.mean(np.sqrt(pooled), [len(channels) - 1])
     # The root of a variance from few samples is too small on average, so the mean square is restored.
-    gain = np.sqrt(pooled.sum(0) / (smoothed(solver.x) ** 2).sum(0)) * channels.scale[channels.live[chosen]]
-    long_run = solver.kernel.noise_weights[chosen, :-1].sum(1) * readings.variance[:, chosen].mean(0)
+    gain = (
+        np.sqrt(pooled.sum(0) / (smoothed(posterior.x) ** 2).sum(0)) * channels.scale[channels.live[chosen]]
+    )
+    long_run = posterior.kernel.noise_weights[chosen, :-1].sum(1) * readings.variance[:, chosen].mean(0)
     timed = np.isin(chosen, channels.velocity or chosen)
     return Fluctuations(
         [channels.names[c] for c in chosen],

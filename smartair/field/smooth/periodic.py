@@ -9,7 +9,7 @@ from smartair.field.smooth.averages import HARMONICS, Averages, waves_at
 from smartair.field.smooth.kernel import Kernel
 from smartair.field.smooth.learning import learn, levelled
 from smartair.field.smooth.pools import Readings, pool
-from smartair.field.smooth.posterior import Doubt, Mean, Solver
+from smartair.field.smooth.posterior import Mean, Posterior
 from smartair.field.smooth.units import Channels
 
 FEWEST_AVERAGES, LEARN_POOLS, FIELD_POOLS = 20, 400, 900
@@ -20,7 +20,7 @@ class Periodic:
     """The kernel's channels are the harmonics. Each has a cosine and a sine of every quantity as outputs."""
 
     mean: Mean
-    doubt: Doubt
+    doubt: Posterior
     scale: Array  # (quantity,): of its waves, in units of its channel
 
     def _waves(self, x: Array, channels: list[int]) -> Array:
@@ -34,7 +34,7 @@ class Periodic:
 
     def variance(self, x: Array) -> Array:
         """(n, channel), the same at every phase."""
-        return np.outer(self.doubt(x, list(range(HARMONICS))).sum(1), self.scale**2)
+        return np.outer(self.doubt.variance(x, list(range(HARMONICS))).sum(1), self.scale**2)
 
     def removed_from(self, averages: Averages, channels: Channels) -> Averages:
         y, live = averages.y.copy(), channels.live
@@ -59,4 +59,6 @@ def fit_periodic(
     coarse, fine = (pool(readings, readings.labels(most)) for most in (LEARN_POOLS, FIELD_POOLS))
     kernel = earlier.mean.kernel if earlier else Kernel.initial(span, HARMONICS)
     kernel = learn(levelled(kernel, readings), coarse, iterations)
-    return Periodic(Solver(kernel, fine).mean(fine.y), Doubt.of(kernel, coarse), scale)
+    return Periodic(
+        Posterior.of(kernel, fine).mean(fine.y, list(range(HARMONICS))), Posterior.of(kernel, coarse), scale
+    )

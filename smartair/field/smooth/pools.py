@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from smartair.blocks import Array, Index
+from smartair.blocks import Array, Index, Mask
 from smartair.compiled import kernel
 
 WIDTHS = np.array([1.0, 2.0, 5.0, 12.0, 30.0])  # of the noise's triangular correlations, in hops
@@ -77,12 +77,16 @@ class Pools:
     parts: Array  # (channels, widths + 1, pairs): the covariance under each correlation, then a white floor
 
     def subset(self, rows: Index) -> "Pools":
-        """`rows` must rise."""
-        number = np.full(len(self.x), -1)
-        number[rows] = np.arange(len(rows))
-        kept = (number[self.pairs] >= 0).all(0)
-        pairs, parts = number[self.pairs[:, kept]], self.parts[..., kept]
-        return Pools(self.x[rows], self.y[rows], self.variance[rows], pairs, parts)
+        pairs, kept = pairs_among(rows, self.pairs)
+        return Pools(self.x[rows], self.y[rows], self.variance[rows], pairs, self.parts[..., kept])
+
+
+def pairs_among(rows: Index, pairs: Index) -> tuple[Index, Mask]:
+    """The pairs within some pools, numbered anew, and which they were. `rows` must rise."""
+    number = np.full(pairs.max() + 1, -1)
+    number[rows] = np.arange(len(rows))
+    kept = (number[pairs] >= 0).all(0)
+    return number[pairs[:, kept]], kept
 
 
 @kernel()

@@ -1,18 +1,20 @@
 """What pooled readings and a kernel say about every place: a mean, and its variance."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import linalg, spatial, stats
+from scipy.linalg import blas
 
-from smartair.blocks import Array, Index
-from smartair.field.smooth.covariance import gram, superpose, whitener
+from smartair.blas import in_parallel
+from smartair.blocks import Array, Index, Mask
+from smartair.field.smooth.covariance import gram, superpose
 from smartair.field.smooth.kernel import Kernel, observed_covariance
-from smartair.field.smooth.pools import Pools
+from smartair.field.smooth.pools import Pools, pairs_among, partition
 
-CHUNK = 256  # places at a time, so that the work stays in the processor's cache
-CONTINUITY_POINTS, CONTINUITY_SLACK, DIFFERENCE = 500, 0.2, 0.01
+CHUNK = 2048  # places at a time, so that the work stays in the processor's cache
+TILE, NEAR, FAR = 60, 300, 100  # pools in a tile; those near it, and those beyond, that set its variance
+DETAIL = 2  # the kernel's term in whose lengths nearness is measured
 
 
 def chunks(count: int, size: int = CHUNK) -> list[slice]:
@@ -36,6 +38,14 @@ def scatter(
     return x[picked], 1 / np.minimum(1, density[picked] * rank[picked[-1]])
 
 
+def _cholesky(matrix: Array) -> Array:
+    return np.asarray(linalg.cholesky(matrix.T, True, overwrite_a=True, check_finite=False))
+
+
+def solve(factor: Array, y: Array) -> Array:
+    return np.asarray(linalg.cho_solve((factor, True), y, check_finite=False))
+
+
 @dataclass(frozen=True)
 class Mean:
     """A weighted sum of the kernel about some centres. Several outputs may follow one channel."""
@@ -51,95 +61,63 @@ class Mean:
         used = weights.any(0)
         z, a = self.kernel.embed(self.centres[used]).of(channels)
         a, out = a * weights[:, None, used], np.empty((len(x), len(weights)))
-        for rows in chunks(len(x), 2048):
+
+        def fill(rows: slice) -> None:
             out[rows] = superpose(*self.kernel.embed(x[rows]).of(channels), z, np.ascontiguousarray(a))
+
+        in_parallel(fill, chunks(len(x)))
         return np.asarray(out + weights.sum(1))
 
 
-class Solver:
-    """The factors of the pools' covariance. If all would not fit in `memory` bytes, one is held at a time."""
-
-    def __init__(self, kernel: Kernel, pools: Pools, memory: float = np.inf) -> None:
-        self.kernel, self.x, self.places = kernel, pools.x, kernel.embed(pools.x)
-        self._pairs, self._noise = pools.pairs, kernel.noise(pools)
-        self._all_fit = 8 * len(self._noise) * len(self.x) ** 2 <= memory
-        self._factors: dict[int, Array] = {}
-
-    def factor(self, channel: int) -> Array:
-        if channel not in self._factors:
-            self._factors.clear()
-            held = list(range(len(self._noise))) if self._all_fit else [channel]
-            for c, matrix in zip(
-                held, observed_covariance(self.places.of(held), self._pairs, self._noise[held]), strict=True
-            ):
-                self._factors[c] = linalg.cholesky(matrix.T, True, overwrite_a=True, check_finite=False)
-        return self._factors[channel]
-
-    def solve(self, channel: int, y: Array) -> Array:
-        return np.asarray(linalg.cho_solve((self.factor(channel), True), y, check_finite=False))
-
-    def mean(self, y: Array, channels: Index | None = None) -> Mean:
-        if channels is None:
-            channels = np.arange(y.shape[1]) * len(self._noise) // y.shape[1]
-        weights = np.array([self.solve(c, column) for c, column in zip(channels, y.T, strict=True)])
-        return Mean(self.kernel, self.x, weights, channels)
-
-    def solenoidal(self, mean: Mean, axes: dict[int, int]) -> Mean:
-        """The mean, given also that the divergence is small. `axes` maps velocity channels to their axes."""
-        points = scatter(self.kernel, CONTINUITY_POINTS, 0.25, 0, np.random.default_rng(0))[0]
-        divergence, covariance = np.zeros(len(points)), np.zeros((len(points), len(points)))
-        centres, known = [self.x], []
-        for c, axis in axes.items():
-            centres += [points + step * np.eye(3)[axis] for step in (DIFFERENCE, -DIFFERENCE)]
-            (ahead, behind), pools = (self.kernel.embed(x).of([c]) for x in centres[-2:]), self.places.of([c])
-            to_pools, mixed = (gram(*ahead, *pools) - gram(*behind, *pools))[0], gram(*ahead, *behind)[0]
-            v = linalg.solve_triangular(self.factor(c), to_pools.T, lower=True, check_finite=False)
-            divergence += to_pools @ mean.weights[c]
-            covariance += (gram(*ahead, *ahead) + gram(*behind, *behind))[0] - mixed - mixed.T - v.T @ v
-            known.append(to_pools.T)
-        slack = np.diag(CONTINUITY_SLACK**2 * covariance.diagonal() + 1e-10)
-        pull = -np.linalg.solve(covariance + slack, divergence)
-        extra, weights = np.zeros((len(mean.weights), len(axes), 2 * len(points))), mean.weights.copy()
-        for k, c in enumerate(axes):
-            weights[c] -= self.solve(c, known[k] @ pull)
-            extra[c, k] = np.r_[pull, -pull]
-        weights = np.c_[weights, extra.reshape(len(weights), -1)]
-        return Mean(self.kernel, np.concatenate(centres), weights, mean.channels)
-
-
 @dataclass(frozen=True)
-class Doubt:
-    """The posterior variance. Its factors are built when first needed, and never pickled."""
+class Posterior:
+    """A kernel, given where the pools are and how noisy. A factor is large, so one is made at a time."""
 
     kernel: Kernel
     x: Array
     pairs: Index
     noise: Array
-    _whiteners: dict[int, Array] = field(default_factory=dict, repr=False)
 
     @classmethod
-    def of(cls, kernel: Kernel, pools: Pools) -> "Doubt":
+    def of(cls, kernel: Kernel, pools: Pools) -> "Posterior":
         return cls(kernel, pools.x, pools.pairs, kernel.noise(pools))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Doubt, (self.kernel, self.x, self.pairs, self.noise)
+    def factor(self, c: int) -> Array:
+        """The lower Cholesky factor of the pools' covariance in one channel."""
+        return _cholesky(
+            observed_covariance(self.kernel.embed(self.x).of([c]), self.pairs, self.noise[[c]])[0]
+        )
 
-    def whitener(self, c: int) -> Array:
-        if c not in self._whiteners:
-            known = self.kernel.embed(self.x).of([c])
-            self._whiteners[c] = whitener(observed_covariance(known, self.pairs, self.noise[[c]])[0])
-        return self._whiteners[c]
+    def mean(self, y: Array, channels: list[int]) -> Mean:
+        """`y` has equally many columns for each of the channels, side by side."""
+        parts = zip(channels, np.split(y, len(channels), 1), strict=True)
+        weights = np.concatenate([solve(self.factor(c), part).T for c, part in parts])
+        return Mean(self.kernel, self.x, weights, np.repeat(channels, len(weights) // len(channels)))
 
-    def __call__(self, x: Array, channels: list[int]) -> Array:
-        """(n, channel)"""
-        known, out = self.kernel.embed(self.x), np.empty((len(x), len(channels)))
-        factors, height = [self.whitener(c) for c in channels], len(self.x) // 6 + 1
+    def variance(self, x: Array, channels: list[int]) -> Array:
+        """(n, channel). Each place is given only the pools that bear on it, which errs on the high side."""
+        known, out = self.kernel.embed(self.x).of(channels), np.empty((len(x), len(channels)))
+        z = np.ascontiguousarray(known.z[DETAIL].T)
+        tiles = partition(z, np.ones(len(z)), len(z) // TILE if len(z) > NEAR + FAR else 1)
+        tree, tile_of = spatial.KDTree(z), np.empty(len(x), np.intp)
         for rows in chunks(len(x)):
-            here = self.kernel.embed(x[rows]).of(channels)
-            left = here.variance
-            for c, to_pools in enumerate(gram(*here, *known.of(channels))):
-                for band in chunks(len(self.x), height):  # in bands, to skip most of the triangle's zeros
-                    v = to_pools[:, : band.stop] @ factors[c][band, : band.stop].T
-                    left[c] -= np.einsum("ij,ij->i", v, v)
-            out[rows] = left.T
+            tile_of[rows] = tiles[tree.query(self.kernel.embed(x[rows]).z[DETAIL].T)[1]]
+        for tile in np.unique(tile_of):
+            chosen, inside = _bearing_on(z, tiles == tile), np.flatnonzero(tile_of == tile)
+            pools, (pairs, kept) = known.part(chosen), pairs_among(chosen, self.pairs)
+            factors = [*map(_cholesky, observed_covariance(pools, pairs, self.noise[channels][:, kept]))]
+            for rows in chunks(len(inside), 256):
+                here = self.kernel.embed(x[inside[rows]]).of(channels)
+                out[inside[rows]] = here.variance.T
+                for c, to_pools in enumerate(gram(*here, *pools)):
+                    v = blas.dtrsm(1.0, factors[c], to_pools.T, lower=True, overwrite_b=True)
+                    out[inside[rows], c] -= np.einsum("ij,ij->j", v, v)
         return np.maximum(out, 0)
+
+
+def _bearing_on(z: Array, tile: Mask) -> Index:
+    """The pools nearest to a tile, and ever fewer of those beyond."""
+    if len(z) <= NEAR + FAR:
+        return np.arange(len(z))
+    order = np.argsort(spatial.KDTree(z[tile]).query(z)[0])
+    return np.union1d(order[:NEAR], order[np.geomspace(NEAR, len(z) - 1, FAR).astype(int)])
