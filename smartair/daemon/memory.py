@@ -2,10 +2,11 @@
 
 import ctypes
 
-MMAP_THRESHOLD, ARENA_MAX = -3, -8  # mallopt's names
+TRIM_THRESHOLD, MMAP_THRESHOLD, ARENA_MAX = -1, -3, -8  # mallopt's names
 
 
 def be_frugal() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(MMAP_THRESHOLD, 3_000_000)
+        mallopt(MMAP_THRESHOLD, 12_000_000)
+        mallopt(TRIM_THRESHOLD, 32_000_000)  # any less, and each leg's planning asks the system for it anew
         mallopt(ARENA_MAX, 1)

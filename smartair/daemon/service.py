@@ -5,7 +5,7 @@ import gc
 import signal
 import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
 import threadpoolctl
@@ -30,35 +30,21 @@ from smartair.survey import model
 
 async def serve(rig: Document, endpoint: str, data: Path, keys: Path | None = None) -> None:
     """Until SIGTERM, SIGINT or SIGHUP."""
-    loop, worker, main = asyncio.get_running_loop(), Worker(), asyncio.current_task()
-    assert main
+    loop, over = asyncio.get_running_loop(), asyncio.Event()
     threadpoolctl.threadpool_limits(1)
     be_frugal()
     sys.setswitchinterval(0.001)  # a busy thread hands the loop the GIL this soon
-    over, ready = asyncio.Event(), False
-
-    def shut_down() -> None:
-        if not (ready or over.is_set()):
-            main.cancel()
-        over.set()
-
-    for stop in signal.SIGTERM, signal.SIGINT:
-        loop.add_signal_handler(stop, shut_down)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal must not leave the fans running
-        loop.add_signal_handler(signal.SIGHUP, shut_down)
-    try:
+    with closing(Worker(fork=True)) as worker:
         async with running(rig, endpoint, data, worker, keys) as supervisor:
-            ready = True
+            for stop in signal.SIGTERM, signal.SIGINT:
+                loop.add_signal_handler(stop, over.set)
+            if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # a closed terminal must stop the fans too
+                loop.add_signal_handler(signal.SIGHUP, over.set)
             gc.freeze()  # a full collection of the libraries' objects would stall the loop
             notify("READY=1")
             await over.wait()
             supervisor.close()  # first, as the message may have to wait
             await asyncio.to_thread(notify, "STOPPING=1")
-    except asyncio.CancelledError:
-        if not over.is_set():
-            raise
-    finally:
-        worker.close()
 
 
 @asynccontextmanager
@@ -75,7 +61,8 @@ async def running(
         for address in {address for link in station.links.values() for address in link.device.claims}:
             stack.enter_context(claimed(address))
         log("starting", rig=rig.settings.name, simulated=rig.simulated)
-        await _compile(station)
+        _compile(station)
+        worker.start()
         supervisor = Supervisor(station, Queue(data, log))
         listening = stack.enter_context(sockets.bound(context, endpoint, keys))
         log.listeners.append(listening.publish)
@@ -102,18 +89,10 @@ def _own_folder(data: Path) -> Iterator[Path]:
         yield data.resolve()
 
 
-async def _compile(station: Station) -> None:
-    """No first call may stall a run. The worker compiles the model's kernels while we do the others."""
-    rig = station.rig.settings
-
-    def others() -> None:
-        if rig.scanner:
-            correction.warm_up()
-        if station.motion and station.motion.space.scene.pairs:
-            space.warm_up()
-
-    if rig.scanner:
-        await asyncio.gather(station.in_worker(model.warm_up), station.in_thread(others))
-        await station.in_thread(model.warm_up)
-    else:
-        await station.in_thread(others)
+def _compile(station: Station) -> None:
+    """No first call may stall a run. No thread may start here, as the worker is forked next."""
+    if station.rig.settings.scanner:
+        correction.warm_up()
+        model.warm_up()
+    if station.motion and station.motion.space.scene.pairs:
+        space.warm_up()

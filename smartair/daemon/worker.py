@@ -1,6 +1,7 @@
 """The one process in which fits run. In a thread, a large Cholesky factorisation would stall the loop."""
 
 import asyncio
+import gc
 import multiprocessing
 import os
 import signal
@@ -17,14 +18,22 @@ T = TypeVar("T")
 
 
 class Worker:
-    def __init__(self) -> None:
+    """A fork shares the libraries and kernels that are loaded, but is safe only before any thread starts."""
+
+    def __init__(self, fork: bool = False) -> None:
+        self._method = "fork" if fork else "spawn"
         self._pool: ProcessPoolExecutor | None = None
 
-    async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    def start(self) -> ProcessPoolExecutor:
         if self._pool is None:
-            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _begin)
+            self._pool = ProcessPoolExecutor(1, multiprocessing.get_context(self._method), _begin)
+            self._pool.submit(int)
+            self._method = "spawn"  # should this one die
+        return self._pool
+
+    async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return await asyncio.wrap_future(self._pool.submit(function, *args, **kwargs))
+            return await asyncio.wrap_future(self.start().submit(function, *args, **kwargs))
         except BrokenExecutor:
             self.close()
             raise SmartairError("the process that fits the model died; is memory short?") from None
@@ -41,6 +50,7 @@ class Worker:
 def _begin() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     be_frugal()
+    gc.freeze()  # a collection would copy the pages that a fork shares
     os.nice(5)  # the daemon's loop comes first
     for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:  # sent to the whole group; the daemon decides
         signal.signal(stop, signal.SIG_IGN)
