@@ -40,11 +40,16 @@ def cpu_seconds(pid):
 
 
 def megabytes(pids):
-    """Proportional, which counts a shared library once; and resident, which counts it in each process."""
+    """What the processes hold together; and their resident sizes summed, which counts a shared page twice.
+
+    The first has all of each process's pages of libraries, even those that other programs have loaded too.
+    """
     texts = [Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in pids]
-    return [
-        sum(int(text.partition(key)[2].split()[0]) for text in texts) * 1.024e-3 for key in ("Pss:", "Rss:")
-    ]
+    resident, anonymous, once = (
+        sum(int(text.partition(f"\n{key}:")[2].split()[0]) for text in texts) * 1.024e-3
+        for key in ("Rss", "Anonymous", "Pss_Anon")
+    )
+    return resident - anonymous + once, resident
 
 
 def lost_samples(lab, run, rate):
@@ -59,10 +64,10 @@ def lost_samples(lab, run, rate):
     return max(unrecorded, int(expected) - run["progress"]["samples"])
 
 
-def survey(seconds, rate=1000, clock="real", **job):
+def survey(seconds, rate=1000, weigh=False, **job):
     """Polls `status` throughout. Each row: tunnel seconds, the daemon's CPU, its children's CPU."""
     with new_lab() as lab:
-        pids = family(lab.spawn(clock=clock, scanner={"rate_hz": rate}).pid)
+        pids = family(lab.spawn(clock="real", scanner={"rate_hz": rate}).pid)
         lab.submit(time_limit_s=seconds, **DEFAULTS | job)
         lab.measuring(0)
         rows, waits, memory = [], [], []
@@ -76,9 +81,9 @@ def survey(seconds, rate=1000, clock="real", **job):
                 waits.append(waited)
                 if not rows or measured > rows[-1][0]:
                     rows.append((measured, cpu_seconds(pids[0]), sum(map(cpu_seconds, pids[1:]))))
-            if clock == "fast":  # reading it holds the daemon up, so not where its latency is measured
+            if weigh:  # it holds the daemon up, so not where the samples' latency is measured
                 memory.append((run["step"] == "measuring", *megabytes(pids)))
-            time.sleep(0.1 if memory else 0.05)
+            time.sleep(0.05)
         assert run["state"] == "finished", run
         return {
             "rows": np.array(rows),
@@ -111,8 +116,8 @@ def streams():
 
 
 def hour():
-    found = survey(3600, clock="fast")
-    print("\n| An hour at 1 kHz, fast clock | Daemon, CPU s per s | Fits, CPU s per s |\n|---|---|---|")
+    found = survey(3600, weigh=True)
+    print("\n| An hour at 1 kHz, real time | Daemon, CPU s per s | Fits, CPU s per s |\n|---|---|---|")
     for start in range(0, 3600, 600):
         rows = found["rows"][(found["rows"][:, 0] >= start) & (found["rows"][:, 0] <= start + 600)]
         print(f"| minutes {start // 60} to {start // 60 + 10} | {cores(rows)} |")
@@ -120,7 +125,7 @@ def hour():
     memory = found["memory"]
     for title, rows in ("While measuring", memory[memory[:, 0] > 0]), ("With the final fit", memory):
         print(
-            "{}, all processes peaked at {:.0f} MB proportional, {:.0f} MB resident.".format(
+            "{}, all processes peaked at {:.0f} MB together, {:.0f} MB summed.".format(
                 title, *rows.max(0)[1:]
             )
         )
