@@ -16,7 +16,7 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmarks: .venv/.peers
+benchmarks: .venv/.test .venv/.peers
 	$(BIN)/python -m benchmarks
 
 .venv/.product: pyproject.toml constraints.txt

@@ -1,24 +1,25 @@
 """Each command from a shell, start-up included, on a usual input and on one ten times the size."""
 
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.daemon import BOX, new_lab
-from smartair.cli.options import EXAMPLES
+from benchmarks.daemon import DEFAULTS, new_lab
+from benchmarks.timing import SIZES, cell, peak, print_table, timed_process
+from benchmarks.view import made_up_runs
 from smartair.sim.flow import Flow
 from smartair.sim.probe import ModelProbe
 from smartair.sim.vortex import tip_vortex
 
+WITHOUT_A_DAEMON = "demo", "demo campaign", "init lab", "check lab/survey.toml"
+WITH_ONE = "status", "runs", "stop", "tare", "arm", "jog --to-m 0.1 0 0.2", "park"
 
-def timed(*arguments, **options):
-    command, began = [Path(sys.executable).with_name("smartair"), *map(str, arguments)], time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True, **options)
-    return f"{time.perf_counter() - began:.2f} s"
+
+def timed(line, **options):
+    return timed_process(Path(sys.executable).with_name("smartair"), *line.split(), **options)
 
 
 def write_tables(size):
@@ -34,49 +35,44 @@ def write_tables(size):
     save("holes.csv", "p1,p2,p3,p4,p5,p6,p7", ModelProbe().pressures(velocity, 0 * velocity[:, 0], 1.2))
 
 
+def of_one_size(lab):
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(lab.folder / "cache")}
+    cells = {"`demo`, compiling its kernels": timed("demo", env=cold)}
+    cells |= {f"`{line}`": timed(line) for line in WITHOUT_A_DAEMON}
+    began, daemon = time.perf_counter(), lab.spawn()
+    cells["`serve`, until it answers"] = cell(time.perf_counter() - began, peak(daemon.pid))
+    return cells | {f"`{line}`": timed(line) for line in WITH_ONE}
+
+
+def of_any_size(lab, size):
+    write_tables(size)
+    lab.job(time_limit_s=20 * size, field_spacing_m=None, **DEFAULTS)
+    run, (survey, campaign) = len(lab.client.runs()["runs"]) + 1, made_up_runs(Path("made-up"), size)
+    lines = {
+        "`submit --wait`: 20 s of survey, fast clock": "submit job.toml --wait",
+        "`reprocess` that run": f"reprocess {run}",
+        "`export --samples`: its 20,000": f"export {run} samples-{size}.csv --samples",
+        "`fit` those samples": f"fit samples-{size}.csv",
+        "`fit`: 1,000 point means": "fit means.csv --force",
+        "`reduce`: 60,000 rows": f"reduce holes.csv --calibration lab/simulated-probe.csv --out r{size}.csv",
+        "`profile`: 60,000 rows": "profile record.csv",
+        **{
+            f"`export` to `{suffix}`: 52,000 points": f"export {survey} {size}{suffix}"
+            for suffix in (".vtk", ".vtr", ".mat", ".dat", ".csv")
+        },
+        "`report`: that field": f"report {survey}",
+        "`export`: 20 experiments": f"export {campaign} experiments-{size}.csv",
+        "`report`: those experiments": f"report {campaign}",
+    }
+    return {title: timed(line) for title, line in lines.items()}
+
+
 def main():
     with new_lab() as lab:
         os.chdir(lab.folder)
         os.environ["SMARTAIR_ENDPOINT"] = lab.endpoint
-        print("| Command | Time |\n|---|---|")
-        cold = os.environ | {"NUMBA_CACHE_DIR": str(lab.folder / "cache")}
-        print(f"| `demo`, compiling its kernels | {timed('demo', env=cold)} |")
-        for command in ("demo",), ("demo", "campaign"), ("init", "lab"), ("check", EXAMPLES / "survey.toml"):
-            print(f"| `{' '.join(Path(word).name for word in command)}` | {timed(*command)} |", flush=True)
-        began = time.perf_counter()
-        lab.spawn()
-        print(f"| `serve`, until it answers | {time.perf_counter() - began:.2f} s |")
-        for command in "status", "stop", "runs":
-            print(f"| `{command}` | {timed(command)} |")
-
-        columns = []
-        for number, size in enumerate((1, 10), 1):
-            write_tables(size)
-            job = {"region": BOX, "method": None, "planner": None, "field_spacing_m": None}
-            job = lab.job(time_limit_s=30 * size, accuracy_percent=0, **job)
-            commands = {
-                "`submit --wait`: 30 s of survey, fast clock": ("submit", job, "--wait"),
-                "`reprocess` that run": ("reprocess", number),
-                "`export --samples`": ("export", number, f"{size}.csv", "--samples"),
-                "`export` to VTK": ("export", number, f"{size}.vtk"),
-                "`export` to Tecplot": ("export", number, f"{size}.dat"),
-                "`report`": ("report", number),
-                "`fit`: those samples": ("fit", f"{size}.csv", "--out", f"log-{size}.nc"),
-                "`fit`: 1,000 point means": ("fit", "means.csv", "--out", f"means-{size}.nc"),
-                "`reduce`: 60,000 rows": (
-                    "reduce",
-                    "holes.csv",
-                    "--calibration",
-                    "lab/simulated-probe.csv",
-                    "--out",
-                    f"reduced-{size}.csv",
-                ),
-                "`profile`: 60,000 rows": ("profile", "record.csv"),
-            }
-            columns.append({title: timed(*command) for title, command in commands.items()})
-        print("\n| Command | Usual size | Ten times that |\n|---|---|---|")
-        for title in columns[0]:
-            print(f"| {title} | {columns[0][title]} | {columns[1][title]} |")
+        print_table("Command", {"Time, peak memory": of_one_size(lab)})
+        print_table("Command", {heading: of_any_size(lab, size) for heading, size in SIZES.items()})
 
 
 if __name__ == "__main__":

@@ -1,45 +1,92 @@
-"""What the live page's server and the report cost, on runs of the two demos or on the folders named."""
+"""The live page in chromium, on a usual run and on one ten times the size. The memory is the server's."""
 
+import json
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import contextmanager
 from pathlib import Path
 
-from smartair.client import Client
-from smartair.encoding import to_json
-from smartair.view.figures import Choice
-from smartair.view.live import Daemon, Look, Runs
-from smartair.view.report import write_report
+import xarray
+from playwright.sync_api import sync_playwright
+
+from benchmarks.timing import SIZES, print_table, timed
+from smartair.field.base import LABELS
+from smartair.field.region import grid_points
+from smartair.files.surveys import FIELD_FILE
+from smartair.sim.flow import Flow
+from smartair.sim.vortex import tip_vortex
+from tests.view.conftest import QUIET
+from tests.view.helpers import campaign_run, survey_run
 
 
-def costs(folder: Path, scratch: Path) -> list[str]:
-    runs, held, cells = Runs(Daemon(Client(f"ipc://{scratch}/none")), folder.parent), set[str](), []
-    for choice in Choice(), Choice(), Choice(quantity="cp", pair="0,1"):
-        began = time.process_time()
-        answer = runs.look(Look(run=folder.name, choice=choice, held=frozenset(held)))
-        size = len(to_json(answer))
-        cells.append(f"{1000 * (time.process_time() - began):.0f} ms, {size / 1000:.0f} kB")
-        held |= answer["parts"].keys()
-    began = time.process_time()
-    write_report(folder, report := scratch / "report.html", overwrite=True)
-    return [*cells, f"{time.process_time() - began:.1f} s, {report.stat().st_size / 1e6:.1f} MB"]
+def made_up_runs(data, size):
+    """A survey whose field is the built-in vortex, under as many names as a real one has; and a campaign."""
+    flow, survey = Flow(tip_vortex()), survey_run(data)
+    axes = flow.region.axes(0.01 / size ** (1 / 3))
+    p, *velocity = flow.mean(grid_points(axes)).T.reshape(4, *map(len, axes))
+    names = [*LABELS, *(f"{name}_error" for name in ("u", "v", "w", "p", "p_total", "cp", "cp_total"))]
+    columns = dict.fromkeys(names, abs(p)) | dict(zip("uvw", velocity, strict=True)) | {"measured": p < -1}
+    xarray.Dataset(
+        {name: (tuple("xyz"), values, {"units": "1", "long_name": name}) for name, values in columns.items()},
+        {
+            name: (name, axis, {"units": "m", "long_name": name})
+            for name, axis in zip("xyz", axes, strict=True)
+        },
+        {"source": "made up", "simulated": 1},
+    ).to_netcdf(survey / FIELD_FILE, engine="h5netcdf")
+    return survey, campaign_run(data, count=20 * size)
 
 
-def demo_run(kind: str, scratch: Path) -> Path:
-    command = [sys.executable, "-m", "smartair", "demo", kind, "--no-browser", "--out", str(scratch / kind)]
-    subprocess.run(command, check=True, capture_output=True)
-    return next((scratch / kind / "runs").glob("0*"))
+@contextmanager
+def viewing(run):
+    command = [sys.executable, "-m", "smartair", "view", run, "--no-browser", "--json"]
+    with subprocess.Popen(
+        [*command, "--endpoint", f"ipc://{run.parent}/no"], stdout=subprocess.PIPE
+    ) as server:
+        try:
+            yield server
+        finally:
+            server.terminate()
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        folders = [*map(Path, sys.argv[1:])] or [demo_run(kind, scratch) for kind in ("survey", "campaign")]
-        print("| Run | Opening it | A poll, nothing new | Another quantity or pair | The report |")
-        print("|---|---|---|---|---|")
-        for folder in folders:
-            print(f"| {folder.name} | {' | '.join(costs(folder, scratch))} |")
+def waits(page, survey, campaign):
+    def drawn(name, before=None):
+        changed = "([name, before]) => (document.getElementById(name)?.drawn ?? before) !== before"
+        page.wait_for_function(changed, arg=[name, before], polling=10)
+
+    def opening(server, name):
+        page.goto(json.loads(server.stdout.readline())["url"])
+        drawn(name)
+
+    def choosing(control, value):
+        before = page.evaluate("document.getElementById('slice').drawn")
+        page.select_option(control, value)
+        drawn("slice", before)
+
+    with viewing(survey) as server:
+        steps = {
+            "`smartair view` to the first figure: 52,000 points": lambda: opening(server, "slice"),
+            "then to the last, the 3-D view included": lambda: drawn("accuracy"),
+            "another quantity": lambda: choosing("#quantity", "w"),
+            "another plane": lambda: choosing("#axis", "z"),
+            "loading the page again, to the first figure": lambda: (page.reload(), drawn("slice")),
+        }
+        cells = {row: timed(step, server.pid) for row, step in steps.items()}
+    with viewing(campaign) as server:
+        row = "`smartair view` to the last figure: 20 experiments"
+        return cells | {row: timed(lambda: opening(server, "history"), server.pid)}
+
+
+def main():
+    if not (chromium := shutil.which("chromium")):
+        return print("chromium is absent, so the page is not timed.")
+    with tempfile.TemporaryDirectory() as folder:
+        runs = {heading: made_up_runs(Path(folder), size) for heading, size in SIZES.items()}
+        with sync_playwright() as playwright:
+            page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
+            return print_table("Wait", {heading: waits(page, *pair) for heading, pair in runs.items()})
 
 
 if __name__ == "__main__":
