@@ -1,15 +1,16 @@
-"""The speed of the table reader and of reducing an experiment, and the honesty of a point's errors."""
+"""The speed of the table reader and of reducing an experiment, a point's errors, and the log law's range."""
 
 import io
 import time
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from smartair.campaign.point import point_statistics
-from smartair.campaign.profile import build_profile
+from smartair.campaign.point import Point, point_statistics
+from smartair.campaign.profile import KARMAN, build_profile
 from smartair.campaign.record import Record, Series
 from smartair.files.records import encode_th, parse_record
 from smartair.files.tables import parse_table
@@ -69,11 +70,49 @@ def errors(rng: np.random.Generator) -> None:
         print(f"| {time_constant} | {shares} | {found[:, 2].mean() / time_constant:.2f} |")
 
 
+# Departures from the log law in u*/κ, by height over the layer's depth, and over the sublayer's.
+WAKES = {
+    "none": lambda outer: 0 * outer,
+    "Coles'": lambda outer: 1.1 * np.sin(np.pi / 2 * outer) ** 2,
+    "weak": lambda outer: 0.4 * np.sin(np.pi / 2 * outer) ** 2 + outer**2 * (1 - outer),
+    "from 0.15 δ": lambda outer: np.sin(np.pi / 2 * np.clip((outer - 0.15) / 0.85, 0, 1)) ** 2,
+}
+SUBLAYERS = {"none": 0.0, "faster": 0.6, "slower": -0.6}
+
+
+def log_laws(rng: np.random.Generator) -> None:
+    """The layer is 1 m deep, and u*/κ is 1 m/s."""
+    print("| Wake | Sublayer | Error of u*, chosen heights | All heights | Within two stated errors |")
+    print("|---" * 5 + "|")
+    cases = list(product((0.4, 0.8, 1.4), (0.002, 0.005, 0.01), (10, 17, 40), (np.linspace, np.geomspace)))
+    for (wake, shape), (sublayer, excess) in product(WAKES.items(), SUBLAYERS.items()):
+        results = []
+        for top, noise, count, spaced in cases * 2:
+            z0 = 10 ** rng.uniform(-3.7, -3)
+            z = spaced(15 * z0, top, count)
+            outer = z if wake == "none" else np.minimum(z, 1)
+            speed = np.log(outer / z0) + shape(outer) + excess * np.log(np.maximum(60 * z0 / z, 1)) ** 2
+            speed *= rng.normal(1, noise, count)
+            law = build_profile(z.tolist(), [Point(mean_speed=each) for each in speed]).log_law
+            miss = abs(law.friction_velocity - KARMAN) if law else np.inf
+            plain = np.polyfit(np.log(z), speed, 1)[0]
+            results.append(
+                (miss / KARMAN, abs(plain - 1), bool(law) and miss < 2 * law.friction_velocity_error)
+            )
+        chosen, everywhere, held = 100 * np.transpose(results)
+        errors = (
+            f"{np.median(each):.1f} % ({np.quantile(each, 0.9):.0f} %)" for each in (chosen, everywhere)
+        )
+        print(f"| {wake} | {sublayer} | {' | '.join(errors)} | {held.mean():.0f} % |")
+
+
 def main() -> None:
     rng = np.random.default_rng(0)
     speeds(rng)
     print("\nShare of 30 s records whose estimate is within two stated errors of the truth:\n")
     errors(rng)
+    print("\nThe median error of the log law's u*, and in brackets the 90th percentile:\n")
+    log_laws(rng)
 
 
 if __name__ == "__main__":

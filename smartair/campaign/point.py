@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import fft
+from scipy import fft, special
 
 from smartair.campaign.record import Record, Series
 
 MIN_SAMPLES = 20  # for a correlation
 MIN_INTEGRAL_TIMES = 25  # in a record; a drift or a random walk holds about ten
-BATCH_INTEGRAL_TIMES = 20  # long enough for batches to be nearly independent
-FEWEST_BATCHES, MOST_BATCHES = 5, 50
+MOST_COSINES = 64
 MAX_SLOTS_PER_SAMPLE = 20
 
 COMPONENTS = {"u": "turbulence_intensity", "v": "turbulence_intensity_v", "w": "turbulence_intensity_w"}
@@ -93,14 +92,14 @@ def point_statistics(record: Record) -> Point:
         return point
 
     memory = _memory(record, valid, u)
-    batches = None
+    cosines = None
     if isinstance(memory, _Memory):
-        batches = int(memory.slots / (BATCH_INTEGRAL_TIMES * memory.integral))
-        batches = min(max(batches, FEWEST_BATCHES), MOST_BATCHES)
-        point.mean_speed_error = _error_of_mean(u, batches)
-        _add_integral_scales(point, memory)
+        # More cosines give a steadier error, but reach frequencies at which the spectrum has fallen.
+        cosines = min(math.ceil(math.sqrt(memory.slots / memory.integral / 2)), MOST_COSINES)
+        point.mean_speed_error = _error_of_mean(u, cosines)
+        _add_integral_scales(point, memory, cosines)
     if speed > math.sqrt(u @ u) / u.size:
-        _add_intensities(point, record, valid, u, speed, batches)
+        _add_intensities(point, record, valid, u, speed, cosines)
     else:
         point.integral_length = None
         point.explain("mean u is negative or indistinguishable from zero", "turbulence", "integral_length")
@@ -108,18 +107,19 @@ def point_statistics(record: Record) -> Point:
     return point
 
 
-def _add_integral_scales(point: Point, memory: _Memory) -> None:
+def _add_integral_scales(point: Point, memory: _Memory, cosines: int) -> None:
     if memory.interval is None:
         point.explain("no sampling rate or times", "integral")
     elif point.mean_speed is not None:
         point.integral_time = memory.integral * memory.interval
         # The variance of a correlation summed over a window (Madras and Sokal).
-        point.integral_time_error = point.integral_time * math.sqrt((4 * memory.crossing + 2) / memory.slots)
+        share = math.sqrt((4 * memory.crossing + 2) / memory.slots)
+        point.integral_time_error = point.integral_time * share * _student(cosines)
         point.integral_length = point.integral_time * point.mean_speed
 
 
 def _add_intensities(
-    point: Point, record: Record, valid: NDArray[np.bool_], u: Series, speed: float, batches: int | None
+    point: Point, record: Record, valid: NDArray[np.bool_], u: Series, speed: float, cosines: int | None
 ) -> None:
     for component, name in COMPONENTS.items():
         series = getattr(record, component)
@@ -134,18 +134,26 @@ def _add_intensities(
         variance = float(values @ values) / values.size
         intensity = math.sqrt(variance) / speed
         setattr(point, name, intensity)
-        if batches and values.size >= MIN_SAMPLES:
+        if cosines and values.size >= MIN_SAMPLES:
             # To first order, each sample moves σ/U by this share of it, through σ and through U.
             influence = values * values / (2 * variance or 1) - along / speed
-            setattr(point, f"{name}_error", intensity * _error_of_mean(influence, batches))
+            share = _error_of_mean(influence, cosines)
+            # The error is that share of the true intensity, which may lie two errors higher.
+            setattr(point, f"{name}_error", share * intensity * (1 + 2 * share))
 
 
-def _error_of_mean(series: Series, batches: int) -> float:
-    """By batch means, which allow for correlation and assume no shape of distribution."""
-    batches = min(batches, series.size)
+def _error_of_mean(series: Series, cosines: int) -> float:
+    """The mean is the cosine of zero frequency, and scatters as the next slowest do."""
+    batches = min(8 * MOST_COSINES, series.size)  # their means are quick to transform
     edges = np.arange(batches + 1) * series.size // batches
     means = np.add.reduceat(series, edges[:-1]) / np.diff(edges)
-    return float(means.std(ddof=1)) / math.sqrt(batches)
+    slowest = fft.dct(means, norm="ortho")[1 : cosines + 1]
+    return math.sqrt(np.mean(slowest**2) / batches) * _student(slowest.size)
+
+
+def _student(freedom: int) -> float:
+    """Widens an error that is itself uncertain, so that twice it still holds the truth 95 times in 100."""
+    return float(special.stdtrit(freedom, special.ndtr(2))) / 2
 
 
 def _memory(record: Record, valid: NDArray[np.bool_], u: Series) -> _Memory | str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smartair.campaign.log_layer import log_layer
 from smartair.campaign.point import Point
 from smartair.campaign.record import Series
 from smartair.errors import BadInput
@@ -15,6 +16,7 @@ AIR_VISCOSITY = 1.5e-5  # m²/s
 FULLY_ROUGH = 2.5  # Re*
 
 MIN_HEIGHTS = 3
+EDGE, FREE_STREAM = 0.99, 0.95  # of the highest speed: where a boundary layer ends, and the least above that
 MIN_R_SQUARED = 0.9
 MIN_REYNOLDS = 1e-3  # a smooth wall gives about 0.11, and nothing is a hundred times smoother
 EXPONENTS = 0.03, 1.0  # real boundary layers have 0.1 to 0.5
@@ -30,6 +32,7 @@ class LogLaw:
     roughness_length_error_factor: float  # one standard error multiplies or divides it by this
     displacement: float
     r_squared: float
+    heights: list[float]  # those of the fitted heights that it rests on
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,10 @@ def build_profile(
     fit_range: tuple[float, float] = (0.0, math.inf),
     viscosity: float = AIR_VISCOSITY,
 ) -> Profile:
-    """One height in m for each point. The points at a height are its probes, and are averaged."""
+    """One height in m for each point. The points at a height are its probes, and are averaged.
+
+    Unless the range has an upper end, the log law is fitted only to the logarithmic layer within it.
+    """
     if len(heights) != len(points) or not np.isfinite(heights).all():
         raise BadInput(f"heights: {len(points)} finite values are needed, one for each point")
     if not 0 <= displacement < math.inf:
@@ -103,7 +109,7 @@ def build_profile(
     z, speed = _to_fit(levels, speeds, fit_range, displacement)
     log_law = power_law = reynolds = None
     try:
-        log_law = _log_law(z, speed, displacement, viscosity)
+        log_law = _log_law(z, speed, displacement, viscosity, find_layer=fit_range[1] == math.inf)
         reynolds = log_law.friction_velocity * log_law.roughness_length / viscosity
     except _NoFit as cause:
         reasons |= dict.fromkeys(
@@ -136,25 +142,28 @@ def _to_fit(
     z, speed = np.array(heights), np.array(speeds, dtype=float)
     wanted = np.isfinite(speed) & (z > displacement) & (z >= fit_range[0] - 1e-9) & (z <= fit_range[1] + 1e-9)
     z, speed = z[wanted], speed[wanted]
-    # One speed repeated up to the top is padding or free stream, and follows neither law.
-    changes = np.flatnonzero(np.diff(speed))
-    if changes.size and z.size - (top := changes[-1] + 2) >= 2:
-        return z[:top], speed[:top]
+    if z.size:  # several heights above the edge are free stream or padding, and follow neither law
+        top = np.argmax(speed >= EDGE * speed.max()) + 1
+        if MIN_HEIGHTS <= top <= z.size - 2 and speed[top:].min() > FREE_STREAM * speed.max():
+            return z[:top], speed[:top]
     return z, speed
 
 
-def _log_law(z: Series, speed: Series, displacement: float, viscosity: float) -> LogLaw:
+def _log_law(z: Series, speed: Series, displacement: float, viscosity: float, find_layer: bool) -> LogLaw:
+    misfit = 0.0
+    if find_layer and z.size > MIN_HEIGHTS:
+        inside, misfit = log_layer(z - displacement, speed)
+        z, speed = z[inside], speed[inside]
     log_z = np.log(z - displacement)
-    slope, error, r_squared = _regress(log_z, speed)
+    slope, error, r_squared = _regress(log_z, speed, misfit)
     log_z0 = float(log_z.mean() - speed.mean() / slope)
     if log_z0 >= log_z[0]:
         raise _NoFit("the roughness length would be above the lowest height")
     if math.log(KARMAN * slope / viscosity) + log_z0 < math.log(MIN_REYNOLDS):
         raise _NoFit("the profile is too flat, even for a smooth wall")
     log_z0_error = error / slope * math.hypot(log_z.std(), log_z.mean() - log_z0)
-    return LogLaw(
-        KARMAN * slope, KARMAN * error, math.exp(log_z0), math.exp(log_z0_error), displacement, r_squared
-    )
+    z0, z0_factor = math.exp(log_z0), math.exp(log_z0_error)
+    return LogLaw(KARMAN * slope, KARMAN * error, z0, z0_factor, displacement, r_squared, z.tolist())
 
 
 def _power_law(z: Series, speed: Series) -> PowerLaw:
@@ -168,8 +177,8 @@ def _power_law(z: Series, speed: Series) -> PowerLaw:
     return PowerLaw(exponent, error, at_top, float(z[-1]), r_squared)
 
 
-def _regress(x: Series, y: Series) -> tuple[float, float, float]:
-    """The slope of a rising straight line, its standard error, and R²."""
+def _regress(x: Series, y: Series, misfit: float = 0.0) -> tuple[float, float, float]:
+    """The slope of a rising line, its standard error, and R². `misfit` sums the squares of any bias in y."""
     if x.size < MIN_HEIGHTS:
         raise _NoFit(f"it needs {MIN_HEIGHTS} heights, and has {x.size}")
     x, y = x - x.mean(), y - y[0]
@@ -181,4 +190,4 @@ def _regress(x: Series, y: Series) -> tuple[float, float, float]:
     r_squared = 1 - residual / float(y @ y)
     if r_squared < MIN_R_SQUARED:
         raise _NoFit(f"R² is {r_squared:.2f}, below {MIN_R_SQUARED}")
-    return slope, math.sqrt(residual / (x.size - 2) / (x @ x)), r_squared
+    return slope, math.sqrt((residual / (x.size - 2) + misfit) / (x @ x)), r_squared

@@ -51,7 +51,9 @@ def profile(
         ),
     ] = None,
     fit_from_mm: Annotated[float, typer.Option(help="The lowest height to fit the laws to.")] = 0.0,
-    fit_to_mm: Annotated[float, typer.Option(help="The highest.", show_default="all")] = math.inf,
+    fit_to_mm: Annotated[
+        float, typer.Option(help="The highest.", show_default="find the logarithmic layer")
+    ] = math.inf,
     displacement_mm: Annotated[float, typer.Option(help="The log law's zero-plane displacement.")] = 0.0,
     viscosity_m2_s: Annotated[
         float | None, typer.Option(help="Kinematic, for Re*.", show_default="air")
@@ -147,24 +149,25 @@ def _table(rows: list[dict[str, Any]], label: str) -> str:
 
 def _laws(profile: dict[str, Any]) -> str:
     lines = []
-    if (log := profile["log_law"]) or profile["power_law"]:
-        fitted = profile["fitted_heights"]
-        lines.append(
-            f"Fitted to {len(fitted)} heights, {1000 * fitted[0]:.4g} to {1000 * fitted[-1]:.4g} mm:"
-        )
-    if log:
+    if log := profile["log_law"]:
         rough = "fully rough" if profile["fully_rough"] else "NOT fully rough"
         lines.append(
-            f"log law: u* {log['friction_velocity']:.3g} ± {log['friction_velocity_error']:.2g} m/s, "
+            f"log law, {_span(log['heights'])}: "
+            f"u* {log['friction_velocity']:.3g} ± {log['friction_velocity_error']:.2g} m/s, "
             f"z0 {1000 * log['roughness_length']:.3g} mm, displacement {1000 * log['displacement']:g} mm, "
             f"R² {log['r_squared']:.3f}; Re* {words.text(profile['roughness_reynolds'])}, {rough}"
         )
     if power := profile["power_law"]:
         exponent = f"{power['exponent']:.3f} ± {power['exponent_error']:.3f}"
-        lines.append(f"power law: exponent {exponent}, R² {power['r_squared']:.3f}")
+        span = _span(profile["fitted_heights"])
+        lines.append(f"power law, {span}: exponent {exponent}, R² {power['r_squared']:.3f}")
     return "\n".join(
         lines + [profile["reasons"][law] for law in ("log_law", "power_law") if not profile[law]]
     )
+
+
+def _span(heights: list[float]) -> str:
+    return f"{len(heights)} heights from {1000 * heights[0]:.4g} to {1000 * heights[-1]:.4g} mm"
 
 
 def _remarks(rows: list[dict[str, Any]]) -> str:

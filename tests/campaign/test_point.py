@@ -40,6 +40,14 @@ def test_standard_errors_match_the_scatter_of_repeats():
         )
 
 
+def test_two_errors_hold_the_truth_in_records_of_fifty_integral_times():
+    points = [point_statistics(Record(ar1(1000, seed), rate=RATE)) for seed in range(400)]
+    kept = [point for point in points if point.integral_time]
+    for name, truth in ("mean_speed", 10), ("turbulence_intensity", 0.2), ("integral_time", TIME_CONSTANT):
+        held = [abs(getattr(point, name) - truth) < 2 * getattr(point, f"{name}_error") for point in kept]
+        assert np.mean(held) > 0.91
+
+
 @pytest.mark.parametrize("sampling", ["even", "dropouts", "uneven", "gap"])
 def test_the_integral_time_of_an_ar1_series(sampling):
     u, times = ar1(100_000), 1.7e9 + np.arange(100_000) / RATE

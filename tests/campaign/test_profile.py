@@ -34,10 +34,36 @@ def test_the_log_law_and_its_reynolds_number(z0, rough):
 
 def test_the_errors_of_a_fit_match_the_scatter_of_repeats():
     noise = np.random.default_rng(0).normal(0, 0.05, (200, Z.size))
-    laws = [profile_of(Z, 2.5 * np.log(Z / 0.005) + row).log_law for row in noise]
+    laws = [profile_of(Z, 2.5 * np.log(Z / 0.005) + row, fit_range=(0, 1)).log_law for row in noise]
     u_star, u_star_error, z0, factor = np.array([list(asdict(law).values())[:4] for law in laws]).T
     assert u_star_error.mean() == pytest.approx(u_star.std(), rel=0.15)
     assert np.log(factor).mean() == pytest.approx(np.log(z0).std(), rel=0.15)
+
+
+def test_finding_the_layer_costs_a_pure_log_law_little():
+    noise = np.random.default_rng(0).normal(0, 0.05, (100, Z.size))
+    laws = [profile_of(Z, 2.5 * np.log(Z / 0.005) + row).log_law for row in noise]
+    best = 0.4 * 0.05 / np.log(Z).std() / np.sqrt(Z.size)
+    scatter = np.std([law.friction_velocity for law in laws])
+    assert scatter < np.mean([law.friction_velocity_error for law in laws]) < 1.5 * best
+
+
+@pytest.mark.parametrize(("wake", "excess"), [(1.1, 0), (0, 0.6), (0, -0.6), (1.1, -0.6)])
+@pytest.mark.parametrize("top", [0.6, 1.5])
+def test_the_log_law_leaves_out_the_wake_and_the_roughness_sublayer(wake, excess, top):
+    z = np.geomspace(0.005, top, 30)
+    outer = np.minimum(z, 1)
+    speeds = np.log(outer / 3e-4) + wake * np.sin(np.pi / 2 * outer) ** 2
+    speeds += excess * np.log(np.maximum(0.02 / z, 1)) ** 2 + np.random.default_rng(0).normal(0, 0.01, 30)
+    law = profile_of(z, 2.5 * speeds).log_law
+    assert law.friction_velocity == pytest.approx(1, rel=0.04)
+    assert law.roughness_length == pytest.approx(3e-4, rel=0.25)
+    assert profile_of(z, 2.5 * speeds, fit_range=(0, 0.5)).log_law.heights == pytest.approx(z[z <= 0.5])
+
+
+def test_a_few_heights_in_line_do_not_make_a_boundary_layer():
+    speeds = np.random.default_rng(0).uniform(5, 10, (20, Z.size))
+    assert not any(profile_of(Z, row).log_law for row in speeds)
 
 
 def test_the_power_law_leaves_out_padding_and_heights_out_of_range():
@@ -69,4 +95,4 @@ def test_laws_that_do_not_fit_say_so(heights, speeds):
 def test_any_profile_is_json_with_a_sane_roughness(rows):
     profile = profile_of(*zip(*rows, strict=True))
     json.dumps(asdict(profile), allow_nan=False)
-    assert profile.log_law is None or 0 < profile.log_law.roughness_length < profile.fitted_heights[0]
+    assert profile.log_law is None or 0 < profile.log_law.roughness_length < profile.log_law.heights[0]

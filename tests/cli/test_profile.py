@@ -120,7 +120,8 @@ def test_the_public_cobra_records(shared):
     assert [point["turbulence_intensity"] for point in points] == pytest.approx([0.1012, 0.0096], abs=1e-4)
 
 
-def test_the_public_inflow_table_is_fitted_below_its_padding(shared):
+def test_the_public_inflow_table_is_fitted_below_its_free_stream(shared):
     found = run(shared / "data/profiles/open-terrain.txt", "--columns", "z=1,u=2,iu=3")["profile"]
     assert len(found["heights"]) == 200
-    assert found["fitted_heights"][-1] == pytest.approx(1.85, abs=0.01)
+    assert found["fitted_heights"][-1] == pytest.approx(0.97, abs=0.05)
+    assert found["log_law"]["heights"][-1] < 0.35
