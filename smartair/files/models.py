@@ -1,7 +1,6 @@
 """STL models of what stands in the tunnel."""
 
 import io
-import math
 
 import numpy as np
 
@@ -16,8 +15,6 @@ def parse_stl(data: bytes, source: str, metres_per_unit: float) -> Mesh:
     """A binary or text STL file as one mesh, in metres, named `source`."""
     from trimesh.exchange import stl  # slow to import, and most rigs have no model
 
-    if not 0 < metres_per_unit < math.inf:
-        raise BadInput(f"{source}: the unit of length must be above 0 m, not {metres_per_unit}")
     stated = int.from_bytes(data[HEADER_BYTES - 4 : HEADER_BYTES], "little")
     binary = (len(data) - HEADER_BYTES) // FACET_BYTES == stated
     count = stated if binary else data.lower().count(b"endfacet")

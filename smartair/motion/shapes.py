@@ -3,26 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from smartair.arguments import finite
 from smartair.blocks import Array
 from smartair.errors import BadInput
 
 LARGEST = 1e9  # beyond it, rounding would spoil the distances
 DRAWN_SIDES = 32
 BOX_FACES = [(0, 1, 3, 2), (4, 6, 7, 5), (0, 4, 5, 1), (2, 3, 7, 6), (0, 2, 6, 4), (1, 5, 7, 3)]
-
-
-def finite(values: ArrayLike, shape: tuple[int, ...], field: str) -> Array:
-    """A copy of the values as floats of this shape, in which -1 is any length; else `BadInput`."""
-    wanted = {(): "a number", (3,): "three numbers"}.get(shape, f"of shape {shape}".replace("-1", "n"))
-    try:
-        array = np.array(values, dtype=float, order="C")
-    except (TypeError, ValueError):
-        raise BadInput(f"{field} must be {wanted}") from None
-    if array.ndim != len(shape) or any(n not in (-1, m) for n, m in zip(shape, array.shape, strict=True)):
-        raise BadInput(f"{field} must be {wanted}")
-    if not (np.abs(array) <= LARGEST).all():
-        raise BadInput(f"{field} must be finite, and within ±{LARGEST:g}")
-    return array
 
 
 def _label(kind: str, name: str) -> str:
@@ -38,8 +25,8 @@ class Box:
 
     def __init__(self, lower: ArrayLike, upper: ArrayLike, name: str = "") -> None:
         label = _label("box", name)
-        self.lower = finite(lower, (3,), f"{label}: lower")
-        self.upper = finite(upper, (3,), f"{label}: upper")
+        self.lower = finite(f"{label}: lower", lower, (3,), LARGEST)
+        self.upper = finite(f"{label}: upper", upper, (3,), LARGEST)
         self.name = name
         if (self.lower > self.upper).any():
             raise BadInput(f"{label}: lower {self.lower.tolist()} exceeds upper {self.upper.tolist()}")
@@ -55,9 +42,9 @@ class Cylinder:
 
     def __init__(self, start: ArrayLike, end: ArrayLike, radius: float, name: str = "") -> None:
         label = _label("cylinder", name)
-        self.start = finite(start, (3,), f"{label}: start")
-        self.end = finite(end, (3,), f"{label}: end")
-        self.radius = float(finite(radius, (), f"{label}: radius"))
+        self.start = finite(f"{label}: start", start, (3,), LARGEST)
+        self.end = finite(f"{label}: end", end, (3,), LARGEST)
+        self.radius = float(finite(f"{label}: radius", radius, (), LARGEST))
         self.name = name
         if self.radius <= 0:
             raise BadInput(f"{label}: radius must be above 0")
@@ -83,7 +70,7 @@ class Mesh:
 
     def __init__(self, triangles: ArrayLike, name: str = "") -> None:
         label = _label("mesh", name)
-        self.triangles = finite(triangles, (-1, 3, 3), f"{label}: triangles")
+        self.triangles = finite(f"{label}: triangles", triangles, (-1, 3, 3), LARGEST)
         self.name = name
         if not len(self.triangles):
             raise BadInput(f"{label}: there are no triangles")
@@ -94,9 +81,9 @@ class Capsule:
 
     def __init__(self, start: ArrayLike, end: ArrayLike, radius: float, name: str = "") -> None:
         label = _label("capsule", name)
-        self.start = finite(start, (3,), f"{label}: start")
-        self.end = finite(end, (3,), f"{label}: end")
-        self.radius = float(finite(radius, (), f"{label}: radius"))
+        self.start = finite(f"{label}: start", start, (3,), LARGEST)
+        self.end = finite(f"{label}: end", end, (3,), LARGEST)
+        self.radius = float(finite(f"{label}: radius", radius, (), LARGEST))
         self.name = name
         if self.radius < 0:
             raise BadInput(f"{label}: radius must not be negative")

@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from smartair.arguments import finite
 from smartair.blocks import Array, Mask
 from smartair.errors import BadInput, Refused
 from smartair.motion.legs import Leg
 from smartair.motion.scene import Scene
-from smartair.motion.shapes import Box, Capsule, Mesh, Obstacle, finite
+from smartair.motion.shapes import LARGEST, Box, Capsule, Mesh, Obstacle
 
 CRAWL = 0.005  # m/s: no leg is planned slower for an obstacle's sake, and none backs away faster
 SLACK = 0.00031  # m: a plan holds for a start that is out by 0.3 mm, with a little over for rounding
@@ -42,10 +43,10 @@ class FreeSpace:
         vars(self).update(lower=limits.lower, upper=limits.upper)
         vars(self).update(obstacles=tuple(self.obstacles), body=tuple(self.body))
         for field in ("max_speed", "acceleration"):
-            if finite(getattr(self, field), (), field) <= 0:
+            if finite(field, getattr(self, field), (), LARGEST) <= 0:
                 raise BadInput(f"{field} must be above 0")
         for field in ("margin", "reaction_time"):
-            if finite(getattr(self, field), (), field) < 0:
+            if finite(field, getattr(self, field), (), LARGEST) < 0:
                 raise BadInput(f"{field} must not be negative")
         if not all(isinstance(each, Obstacle) for each in self.obstacles):
             raise BadInput("obstacles must be boxes, cylinders or meshes")
@@ -83,7 +84,7 @@ class FreeSpace:
         if self.obstacles:
             from smartair.motion.routing import reached
 
-            start = finite(start, (3,), "the start")
+            start = finite("the start", start, (3,), LARGEST)
             clear[clear] = reached(self, start, np.asarray(points, float)[clear])
         return clear
 
@@ -142,7 +143,8 @@ class FreeSpace:
 
     def _validated(self, start: Array, leg: Leg) -> tuple[Array, Leg]:
         try:
-            start, target = finite(start, (3,), "the start"), finite(leg.target, (3,), "the target")
+            start = finite("the start", start, (3,), LARGEST)
+            target = finite("the target", leg.target, (3,), LARGEST)
         except BadInput as error:
             raise Refused(str(error)) from None
         if not self._in_limits(target):

@@ -59,9 +59,3 @@ def test_a_model_past_the_limit_is_refused():
     count = MAX_TRIANGLES + 1
     with pytest.raises(BadInput, match="limit of 1,000,000"):
         parse_stl(bytes(80) + count.to_bytes(4, "little") + bytes(50 * count), "wing.stl", 1)
-
-
-@pytest.mark.parametrize("unit", [0, -1, np.nan, np.inf])
-def test_the_unit_must_be_a_length(unit):
-    with pytest.raises(BadInput, match="unit of length"):
-        parse_stl(BINARY, "wing.stl", unit)

@@ -12,10 +12,10 @@ ORIGIN = [0, 0, 0]
 @pytest.mark.parametrize(
     ("kind", "arguments", "message"),
     [
-        (Box, ([0, 0], [1, 1, 1], "sting"), "box 'sting': lower must be three numbers"),
+        (Box, ([0, 0], [1, 1, 1], "sting"), "box 'sting': lower must have shape"),
         (Box, (ORIGIN, [1, -1, 1]), "exceeds upper"),
         (Box, (ORIGIN, [1, np.nan, 1]), "upper must be finite"),
-        (Box, (ORIGIN, "wide"), "upper must be three numbers"),
+        (Box, (ORIGIN, "wide"), "upper must be numbers"),
         (Cylinder, (ORIGIN, ORIGIN, 1), "must differ"),
         (Cylinder, (ORIGIN, [1, 0, 0], 0), "radius must be above 0"),
         (Capsule, (ORIGIN, ORIGIN, -1), "radius must not be negative"),
