@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from smartair import protocol
-from smartair.blocks import Poses, Pressures, Samples
+from smartair.blocks import VELOCITY, Array, Poses, Pressures, Samples
 from smartair.daemon.acquisition import COASTING, Acquisition
 from smartair.daemon.motion import SLOW, STILL, Motion
 from smartair.daemon.station import Station
@@ -19,6 +19,7 @@ from smartair.probe.lag import measure_lag
 
 Chore = Callable[[], Awaitable[dict[str, Any]]]
 LAG_SWEEPS = 3  # out and back
+STRETCHES = 16  # of the sweep's line, whose scatter tells what turbulence can feign
 
 
 def motion_of(station: Station) -> Motion:
@@ -103,8 +104,28 @@ def lag(station: Station, command: protocol.Lag) -> Chore:
                 sweeping = tasks.create_task(sweep())
                 while not sweeping.done():
                     blocks.append(await inbox.get())
-        samples = corrected(blocks, rig, correction)
-        remaining, error = await station.in_thread(lambda: measure_lag(Samples.join(list(samples))))
+        samples = await station.in_thread(lambda: Samples.join(list(corrected(blocks, rig, correction))))
+        remaining, error = await station.in_thread(measure_lag, samples)
+        _require_unmirrored(samples, remaining, start, end)
         return {"lag_s": round(rig.settings.probe.lag_s + remaining, 4), "lag_error_s": round(error, 4)}
 
     return work
+
+
+def _require_unmirrored(samples: Samples, lag: float, start: Array, end: Array) -> None:
+    """Swapped opposite holes, or a reversed axis, mirror the flow, and no sample shows it.
+
+    But the tip's own velocity, which the correction takes out, is then left in twice over.
+    """
+    used, way = samples[samples.valid], end - start
+    along = np.interp(used.time - lag, used.time, (used.position - start) @ way / (way @ way))
+    pace, stretch = np.gradient(along, used.time), np.floor(along * STRETCHES)
+    both_ways = [rows for n in range(STRETCHES) if np.unique(pace[rows := stretch == n] > 0).size == 2]
+    for axis in np.flatnonzero(np.abs(way) > 0.1 * np.linalg.norm(way)):
+        own, measured = pace * way[axis], used.values[VELOCITY[axis]]
+        left_in = [np.polyfit(own[rows], measured[rows], 1)[0] for rows in both_ways]
+        if np.mean(left_in) > max(1, 4 * np.std(left_in) / np.sqrt(len(left_in))):
+            raise Refused(
+                f"the flow is mirrored in {'xyz'[axis]}: are the tubes of opposite holes swapped, "
+                "or is probe.mounting_deg or the direction of the mover's axis wrong?"
+            )
