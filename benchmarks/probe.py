@@ -43,15 +43,20 @@ def held_out():
 
 
 def acceptance():
-    rng = np.random.default_rng(0)
+    """Each set of flows follows a quarter of a second in the stream, as a survey would meet it."""
+    rng, time = np.random.default_rng(0), np.arange(100, 20_350) / 1000
+    poses = Poses(*[np.arange(0, 21, 0.1)] * 2, np.zeros((210, 3)), np.tile(helpers.LEVEL, (210, 1)))
     for holes, cone in (7, 60), (5, 40), (4, 35):
-        shares = []
+        calibration, shares = helpers.calibration(holes, cone), []
         for least, most in (0, cone - 3), (cone + 3, 90), (90, 180):
-            flow = 10 * helpers.directions(least, most, 20_000)
-            pressures = ModelProbe(holes).pressures(flow, np.zeros(len(flow)), 1.2)
-            found = helpers.calibration(holes, cone).reduce(pressures + rng.normal(0, 0.3, pressures.shape))
-            shares.append(100 * found.valid.mean())
-        yield f"{holes} holes, {cone}°", *shares, np.nanmedian(np.linalg.norm(found.velocity, axis=1))
+            flow = 10 * np.vstack([helpers.directions(0, 5, 250), helpers.directions(least, most, 20_000)])
+            pressures = ModelProbe(holes).pressures(flow, np.full(len(flow), -500), 1.2)
+            pressures += rng.normal(0, 0.3, pressures.shape)
+            shares.append(100 * calibration.reduce(pressures[250:]).valid.mean())
+        correction = Correction(calibration, helpers.setup(holes, holes=tuple(range(holes))))
+        correction.add_states(PoseFilter(Frames()).add(poses))
+        surveyed = correction.add_pressures(helpers.on_time(time, pressures))
+        yield f"{holes} holes, {cone}°", *shares, 100 * surveyed.valid[250:].mean()
 
 
 def legs(time):
@@ -100,7 +105,7 @@ def lags():
     time, poses = np.arange(0, 2 * np.pi, 0.001), helpers.swaying_poses(6.4)
     for turbulence in 0.01, 0.1:
         found = []
-        for seed in range(40):
+        for seed in range(100):
             gusts = lfilter(
                 [0.2], [1, -0.98], np.random.default_rng(seed).normal(size=(len(time), 3)), axis=0
             )
@@ -159,9 +164,7 @@ def main():
     if not DATA.is_dir():
         print("The public data in ../shared is absent, so only simulated probes are measured.")
     table(["Left out of the fit", "Points", "Rejected", "Angle, °", "Speed, %", "Static, % of q"], held_out())
-    table(
-        ["Accepted, %", "Inside", "Outside, to 90°", "Reversed", "Speed read if reversed, m/s"], acceptance()
-    )
+    table(["Accepted, %", "Inside", "Outside, to 90°", "Reversed", "Reversed, in a survey"], acceptance())
     table(["Poses", "Position, mm", "Velocity, mm/s"], tracking())
     table(["Clock's drift, %", "Time error, ms", "Worst, ms"], clocks())
     table(["Turbulence, %", "Mean lag, ms", "Error, ms", "Stated error, ms", "Within two errors, %"], lags())

@@ -51,7 +51,7 @@ def fit(
         check_target(out, force, table)
 
         from smartair.files.measurements import measurements_in
-        from smartair.files.reconstruction import Reconstruction, reference_in
+        from smartair.files.reconstruction import Reconstruction, breaks_continuity, reference_in
         from smartair.files.sheets import about_of
         from smartair.files.surveys import PROVENANCE
         from smartair.files.tables import read_table
@@ -64,6 +64,10 @@ def fit(
             work.region.axes(spacing)
         except BadInput as error:
             raise BadInput(f"--spacing-m: {error}") from None
+        if spacing > (longest := work.region.span.max()):
+            raise BadInput(f"--spacing-m: the positions span only {longest:.3g} m; is {spacing:g} in metres?")
+        for axis in work.flattened():
+            read.note(f"{axis} varies so little beside the other axes that it is taken as constant")
         if found.time is not None and not work.is_log:
             read.note("the rows lie too far apart to be a moving probe's log, so the times are not used")
 
@@ -71,6 +75,10 @@ def fit(
         field = work.field(lambda share: advance(0.15 + 0.45 * share))
         advance(0.6, "putting the field on a grid")
         grid = field.to_xarray(spacing, reference, found.units)
+        if field.region.solenoidal and breaks_continuity(grid):
+            read.note(
+                "the flow is far from incompressible; if it should not be, check each axis's sign and unit"
+            )
         flags = np.bincount(found.flag, minlength=len(Flag))
         counts = {
             "rows": len(read),

@@ -10,7 +10,7 @@ from smartair.blocks import Array, Mask
 from smartair.errors import BadInput
 from smartair.files.tables import Table, parse_table, read_bytes
 from smartair.probe import air, calibration
-from smartair.probe.calibration import Points
+from smartair.probe.calibration import Flow, Points
 
 MAX_ROWS = 200_000
 MAX_HOLES = 64
@@ -47,8 +47,27 @@ class Calibration(calibration.Calibration):
         except BadInput as error:
             raise BadInput(f"{source}: {error}") from None
 
+    def reduce(
+        self,
+        pressures: Any,
+        density: float = 1.2,
+        ambient_pressure: float | None = None,
+        full_scale: float | None = None,
+    ) -> Flow:
+        """Reduce (n, holes) pressures in Pa, in the file's order; a pandas frame's are found by name."""
+        if hasattr(pressures, "iloc") and pressures.ndim == 2:
+            holes = self.holes_among(list(map(str, pressures.columns)))
+            pressures = pressures.iloc[:, holes or slice(None)].to_numpy(na_value=np.nan)
+        return super().reduce(pressures, density, ambient_pressure, full_scale)
 
-def hole_labels(names: list[str]) -> dict[int, str]:
+    def holes_among(self, names: list[str]) -> list[int] | None:
+        """Only the very same holes are safe to assume: in a log, the probe may be on any channels."""
+        found, wanted = _hole_labels(names), list(_hole_labels(self.names).values())
+        where = {label: index for index, label in found.items()}
+        return [where[label] for label in wanted] if sorted(found.values()) == sorted(wanted) else None
+
+
+def _hole_labels(names: list[str]) -> dict[int, str]:
     """Where the names of holes are among these, and each one's number or place on the tip."""
     matches = enumerate(map(_HOLE.fullmatch, names))
     return {at: match[1].lower().lstrip("0").replace("center", "centre") for at, match in matches if match}
@@ -58,7 +77,7 @@ def read_contents(text: str | bytes, source: str) -> Contents:
     table = parse_table(text, source)
     if len(table) > MAX_ROWS:
         raise BadInput(f"{source}: a calibration has at most {MAX_ROWS:,} rows, and this has {len(table):,}")
-    holes = hole_labels(table.names)
+    holes = _hole_labels(table.names)
     if not 3 <= len(holes) <= MAX_HOLES:
         raise BadInput(
             f"{source}: a calibration needs 3 to {MAX_HOLES} columns of hole pressures, "

@@ -78,7 +78,9 @@ class Cells:
             lines = "\n".join(lines).translate(self._marks).split("\n")
         separator = separator.translate(self._marks)
         first = [_number(cell.translate(self._marks)) for cell in self.row(rows.start)]
-        words = {index: _number for index, number in enumerate(first) if not math.isfinite(number)}
+        words: dict[Any, Any] = {
+            index: _number for index, number in enumerate(first) if not math.isfinite(number)
+        }
         with contextlib.suppress(ValueError):  # numpy is quick, but takes only regular rows
             found = np.loadtxt(
                 lines,
@@ -103,19 +105,21 @@ class Cells:
         if any(map(_SUMMARY.fullmatch, self.row(len(above)))):
             return not any(map(_SUMMARY.fullmatch, self.row(0)))
         filled = np.abs(last) < LARGEST
-        sums, means, distinct = True, True, set()
+        sums, means, towers, compared = True, True, False, 0
         for index in np.flatnonzero(filled):
             column = above[:, index][np.abs(above[:, index]) < LARGEST]
             if len(column) >= FEWEST_SUMMED and np.ptp(column):
                 rounding = 0.05 * column.std()
                 sums &= math.isclose(last[index], column.sum(), rel_tol=1e-3, abs_tol=rounding)
                 means &= abs(last[index] - column.mean()) < rounding
-                distinct.add(last[index])
                 if not (sums or means):
                     return False
-        # One value near its column's mean is no more than chance.
-        gaps = bool((np.isfinite(above[-1]) & ~filled).any())
-        return bool(distinct) and (sums or len(distinct) + gaps > 1)
+                towers |= abs(last[index]) > abs(column).max()
+                compared += 1
+        # One value may meet its column's mean by chance, and a whole row of a bare grid of waves may too.
+        gaps = (np.isfinite(above[-1]) & ~filled).any()
+        telling = (gaps and compared > 0) or (any(self._layout.headings) and compared > 1)
+        return bool((sums and towers) or (means and telling))
 
     def _fault(self, row: int, cause: str) -> BadInput:
         return BadInput(f"{self._source}, line {self._layout.line_numbers[row]}: {cause}")

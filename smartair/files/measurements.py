@@ -51,7 +51,6 @@ USUAL: dict[str, tuple[Sequence[str], Kind | None]] = {
     "phase": ((), "angle"),
 }
 WHERE_AND_WHEN = ("x", "y", "z", "t", "phase")
-# Names that the field or one of its formats gives to something else.
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 _FACTOR = re.compile(r"\s*(-?)\s*(?:(\d*\.?\d+(?:[eE][-+]?\d{1,2})?)\s*\*)?(.*)", re.DOTALL)

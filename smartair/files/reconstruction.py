@@ -4,9 +4,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import xarray
 
 from smartair.blas import one_thread
-from smartair.blocks import Array, Flag, Mask, Samples
+from smartair.blocks import VELOCITY, Array, Flag, Mask, Samples
 from smartair.errors import BadInput
 from smartair.field.base import Field, Reference
 from smartair.field.region import Region
@@ -55,6 +56,11 @@ class Reconstruction:
         inside = Units.of(self.region).covers(self._found.position)
         timed = np.isfinite(self._found.time) if self.is_log and self._found.time is not None else True
         return np.asarray(self._valid & inside & timed)
+
+    def flattened(self) -> list[str]:
+        """The axes along which the positions vary and the region does not, as when their units differ."""
+        varies = np.ptp(self._found.position[self._valid], axis=0) > 0
+        return [axis for axis, lost in zip("xyz", varies & ~self.region.free, strict=True) if lost]
 
     def usual_spacing(self) -> float:
         """A round number, whatever the scale of the table."""
@@ -112,6 +118,15 @@ class Reconstruction:
             if distance > detail:
                 return float(distance / np.median(time[lag:] - time[:-lag]))
         return None
+
+
+def breaks_continuity(grid: xarray.Dataset) -> bool:
+    """Whether the terms of the divergence mostly fail to cancel, as when an axis is mirrored."""
+    pairs = [(name, axis) for name, axis in zip(VELOCITY, "xyz", strict=True) if grid.sizes[axis] > 1]
+    if any(name not in grid for name, _ in pairs):
+        return False
+    terms = np.array([grid[name].differentiate(axis).values[grid["measured"].values] for name, axis in pairs])
+    return bool(np.nansum(abs(terms.sum(0))) > np.nansum(abs(terms)) / 2)
 
 
 def reference_in(about: Mapping[str, str]) -> Reference | None:

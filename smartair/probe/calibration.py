@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from smartair.arguments import numbers
 from smartair.blocks import Array, Flag, Mask
 from smartair.errors import BadInput
 from smartair.probe import air, surface
@@ -22,6 +23,7 @@ SATURATION = 0.999  # of full scale
 MISFIT = 0.1  # of the impact pressure; another Reynolds number stays well below it
 RIM = np.radians(0.3)  # lets the outermost calibration points pass despite their scatter
 LEAST_CONE = np.radians(2)
+COLDEST = 30.0  # K; air with the pressure and density of any tunnel's gas would be warmer
 _TABLE_SIZE = 161
 # Closest at the axis, where patterns turn fastest.
 _SEED_CELLS = 80 + np.rint(13 * np.sinh(np.linspace(-2.5, 2.5, 25))).astype(int)
@@ -74,7 +76,9 @@ class Calibration:
         self._reach = surface.reach(angles)
         self.cone = float(self._reach.min())  # the widest that is calibrated all round, in radians
         if self.cone < LEAST_CONE:
-            raise BadInput("the calibration's angles must surround the probe's axis by at least 2°")
+            raise BadInput(
+                "the angles must surround the probe's axis by at least 2°; with no unit, they are degrees"
+            )
 
         # The table extends past the points so that a flow outside them is seen to be outside.
         self._axis = np.linspace(-1.15, 1.15, _TABLE_SIZE) * np.abs(angles).max()
@@ -99,15 +103,12 @@ class Calibration:
 
         With `ambient_pressure`, the absolute pressure of that reference, a gas's speed is isentropic.
         """
-        rows = np.atleast_2d(np.asarray(pressures, dtype=float))
+        rows = np.atleast_2d(numbers("pressures", pressures))
         if rows.ndim != 2 or rows.shape[1] != self.holes:
             raise BadInput(
                 f"pressures: expected {self.holes} columns, one per hole, not the shape {rows.shape}"
             )
-        given = {"density": density, "ambient_pressure": ambient_pressure, "full_scale": full_scale}
-        for name, value in given.items():
-            if value is not None and not 0 < value < np.inf:
-                raise BadInput(f"{name}: must be a positive number, not {value}")
+        _check_conditions(density, ambient_pressure, full_scale)
         noise = max(NOISE, NOISE_OF_FULL_SCALE * (full_scale or 0))
         starts = range(0, max(len(rows), 1), _CHUNK)
         parts = [self._solve(rows[start : start + _CHUNK], noise) for start in starts]
@@ -180,6 +181,16 @@ class Calibration:
         flag[(signal < 4 * noise) | (np.maximum(signal, impact) < 10 * noise)] = Flag.NO_SIGNAL
         flag[~measured] = Flag.NOT_MEASURED
         return surface.to_direction(angles), impact, mean - impact * found[:, -1], flag
+
+
+def _check_conditions(density: float, ambient_pressure: float | None, full_scale: float | None) -> None:
+    optional = {"ambient_pressure": ambient_pressure, "full_scale": full_scale}
+    given = {"density": density} | {name: value for name, value in optional.items() if value is not None}
+    for name, value in given.items():
+        if not 0 < numbers(name, value, ()) < np.inf:
+            raise BadInput(f"{name}: must be a positive number, not {value}")
+    if ambient_pressure and density < air.LIQUID and ambient_pressure / (air.DRY_AIR * density) < COLDEST:
+        raise BadInput(f"ambient_pressure: {ambient_pressure:g} is too low for the density; is it in Pa?")
 
 
 def _split(pressures: Array) -> tuple[Array, Array]:

@@ -58,6 +58,13 @@ def test_blank_rows_are_counted_and_a_gap_is_marked_as_not_measured(run):
     assert units["temperature_error"] == "°C"
 
 
+def test_mixed_units_and_a_mirrored_axis_are_remarked_on(run):
+    assert "y varies so little" in run(PLANE.assign(z=1000 * Z), spacing_m=100)[0]["notes"][-1]
+    eddy = PLANE.drop(columns="u")
+    assert "incompressible" not in run(eddy, planar_flow=True)[0]["notes"][-1]
+    assert "incompressible" in run(eddy.assign(v=-eddy.v), planar_flow=True)[0]["notes"][-1]
+
+
 def test_a_box_of_pressures_alone(run):
     x, y, z = np.random.default_rng(1).random((3, 60))
     _, field = run(pd.DataFrame({"x": x, "y": y, "z": z, "p [kPa]": x + y * z}), spacing_m=0.25)
@@ -83,6 +90,7 @@ def test_a_moving_probes_log_gives_the_mean_and_its_fluctuation(run):
         (PLANE, {"out": Path("field.png")}, BadInput, "must end in"),
         (PLANE, {"out": Path("table.csv")}, Refused, "is the input"),
         (PLANE, {"spacing_m": 1e-5}, BadInput, "--spacing-m.*the limit"),
+        (PLANE, {"spacing_m": 5}, BadInput, "is 5 in metres"),
         (PLANE, {"spacing_m": 0}, BadInput, "--spacing-m.*positive"),
         (PLANE.assign(x=Y * Z), {"planar_flow": True}, BadInput, "--planar-flow"),
         (PLANE[:3], {}, BadInput, "4 different places"),

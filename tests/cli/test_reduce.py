@@ -55,9 +55,14 @@ def test_density_comes_from_the_option_or_else_from_each_row(run):
     [
         ({}, 1.2, "taken as 1.2 kg/m³"),
         ({"T": [0.0, 0.1, 0.2, 0.3]}, 1.2, "taken as 1.2 kg/m³"),
-        ({"T [°C]": 35, "baro [hPa]": [850, None, None, 850]}, 0.961, "from column 'T' and the absolute"),
-        ({"temp": 35}, 1.1455, "an assumed 101,325 Pa"),
-        ({"P_atm (kPa)": 85}, 1.0101, "an assumed 20 °C"),
+        (
+            {"T [°C]": 35, "baro [hPa]": [850, None, None, 850]},
+            0.961,
+            "'T' is taken as the air's temperature",
+        ),
+        ({"temp [V]": 2.5}, 1.2, "taken as 1.2 kg/m³"),
+        ({"temp": 35}, 1.1455, "at 101,325 Pa"),
+        ({"P_atm (kPa)": 85}, 1.0101, "at 20 °C"),
     ],
 )
 def test_density_is_that_of_the_logged_air_and_what_is_assumed_is_said(run, columns, density, note):
@@ -70,6 +75,12 @@ def test_density_is_that_of_the_logged_air_and_what_is_assumed_is_said(run, colu
 def test_air_that_cannot_be_is_refused(run, columns):
     with pytest.raises(BadInput, match=r"line 2: column .* is no likely"):
         run(HOLES.assign(**columns))
+
+
+@pytest.mark.parametrize("density", [None, 1.2])
+def test_an_ambient_pressure_in_hectopascals_is_refused(run, density):
+    with pytest.raises(BadInput, match=r"in Pa\?"):
+        run(HOLES, ambient_pressure_pa=1013.0, density=density)
 
 
 def test_pressures_in_an_unstated_unit_get_advice(run):

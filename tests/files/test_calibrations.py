@@ -7,6 +7,7 @@ import pytest
 from smartair.errors import BadInput
 from smartair.files.calibrations import Calibration, read_contents
 from smartair.sim.probe import ModelProbe
+from tests.probe import helpers
 
 TEXT = ModelProbe(5).calibration_table(30)
 ROWS = pd.read_csv(io.StringIO(TEXT), skiprows=[0, 2])
@@ -88,3 +89,18 @@ BAD = {
 def test_a_bad_file_gets_its_name_and_the_cause(cause):
     with pytest.raises(BadInput, match=f"^probe.csv.*{cause}"):
         Calibration.parse(BAD[cause], "probe.csv")
+
+
+def test_a_frames_holes_are_found_by_name_and_a_scripts_mistakes_are_named():
+    probe, flow = helpers.calibration(5, 40), np.array([[15.0, 2, -3]] * 2)
+    frame = pd.DataFrame(
+        ModelProbe(5).pressures(flow, np.zeros(2), 1.2), columns=probe.names, dtype="Float64"
+    )
+    frame.loc[1, "p2"] = pd.NA
+    found = probe.reduce(frame.iloc[:, ::-1].assign(time=0.5))
+    assert found.velocity[0] == pytest.approx(flow[0], abs=0.02)
+    assert found.valid.tolist() == [True, False]
+    with pytest.raises(BadInput, match="rows of equal length"):
+        probe.reduce([[1, 2], [1]])
+    with pytest.raises(BadInput, match="density must be one number"):
+        probe.reduce(frame, density=np.ones(2))

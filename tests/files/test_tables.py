@@ -169,7 +169,7 @@ def test_rows_that_sum_up_the_others_are_left_out(foot):
     [
         ROWS + "f,32,12.1",
         "kind,u\nmean,1.5\nmean,2.5\nmean,4.5",
-        "a,b\n" + "".join(f"{height}.0,{height}.0\n" for height in (9, 5, 1, 5, 9, 5, 1, 5)),
+        "# terrain\n" + "".join(f"{wave}.0,{wave + 20}.0\n" for wave in (4, 0, -4, 0, 4, 0, -4, 0)),
     ],
 )
 def test_a_last_row_that_only_resembles_a_summary_is_kept(text):
