@@ -125,6 +125,8 @@ def breaks_continuity(grid: xarray.Dataset) -> bool:
     pairs = [(name, axis) for name, axis in zip(VELOCITY, "xyz", strict=True) if grid.sizes[axis] > 1]
     if any(name not in grid for name, _ in pairs):
         return False
+    if not any(grid[name].std() > 3 * grid[f"{name}_error"].median() for name, _ in pairs):
+        return False  # a uniform flow, whose slopes are all noise
     terms = np.array([grid[name].differentiate(axis).values[grid["measured"].values] for name, axis in pairs])
     return bool(np.nansum(abs(terms.sum(0))) > np.nansum(abs(terms)) / 2)
 

@@ -60,6 +60,8 @@ def test_blank_rows_are_counted_and_a_gap_is_marked_as_not_measured(run):
 
 def test_mixed_units_and_a_mirrored_axis_are_remarked_on(run):
     assert "y varies so little" in run(PLANE.assign(z=1000 * Z), spacing_m=100)[0]["notes"][-1]
+    uniform = PLANE.assign(v=np.sin(999 * Y), w=np.sin(999 * Z))
+    assert "incompressible" not in run(uniform, planar_flow=True)[0]["notes"][-1]
     eddy = PLANE.drop(columns="u")
     assert "incompressible" not in run(eddy, planar_flow=True)[0]["notes"][-1]
     assert "incompressible" in run(eddy.assign(v=-eddy.v), planar_flow=True)[0]["notes"][-1]
