@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from smartair.blocks import VELOCITY
+from smartair.blocks import VELOCITY, Index, Mask
 from smartair.errors import BadInput
 from smartair.files.atomic import writing
 from smartair.files.paraview import write_legacy_vtk, write_vtr
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 AXES = ("x", "y", "z")
 ROWS_AT_ONCE = 20_000
 TECPLOT_STRING = 250  # characters
+# Tecplot's, by their dimensions: the corners, numbered by their bits, go round a face, then round the next.
+ELEMENTS = {2: ("FEQUADRILATERAL", [0, 2, 3, 1]), 3: ("FEBRICK", [0, 4, 6, 2, 1, 5, 7, 3])}
 
 
 def writer_for(path: Path) -> Callable[[xarray.Dataset, Path], None]:
@@ -86,24 +89,36 @@ def _write_csv(field: xarray.Dataset, path: Path) -> None:
 
 
 def _write_tecplot(field: xarray.Dataset, path: Path) -> None:
-    """Tecplot's text has no NaN: empty variables are left out, and holes hold 0 where `has_value` is 0."""
+    """Tecplot's text has no NaN: empty variables, and the points in holes, are left out."""
     field = field.drop_vars([name for name, array in field.items() if array.isnull().all()])
-    has_value = np.all([array.notnull() for array in field.values()], axis=0)
-    field = field.assign(has_value=(AXES, has_value, {"units": "1"}))
+    zone, elements = _zone(np.all([array.notnull() for array in field.values()], axis=0).squeeze())
     # ParaView, which reads these files too, knows the coordinates only by their bare names.
     headings, about = _headings(field) | {axis: axis for axis in AXES}, field.attrs | {"unit_of_x_y_z": "m"}
     title = ": ".join(str(about[key]) for key in ("source", "run_name", "table") if key in about)
     # These let Tecplot find the vector's components by itself.
     about |= {f"Common.{name.upper()}Var": n for n, name in enumerate(headings, 1) if name in VELOCITY}
-    sizes = sorted((field.sizes[axis] for axis in AXES), key=lambda size: size == 1)  # a plane is I × J
     with path.open("w", encoding="utf-8", newline="\n") as file:
         print("TITLE =", _quoted(title), file=file)
         print("VARIABLES =", ", ".join(map(_quoted, headings.values())), file=file)
         for key, value in about.items():
             print("DATASETAUXDATA", key, "=", _quoted(value), file=file)
-        print("ZONE T={}, I={}, J={}, K={}, DATAPACKING=POINT".format(_quoted(title), *sizes), file=file)
+        print(f"ZONE T={_quoted(title)}, {zone}, DATAPACKING=POINT", file=file)
         for rows in _rows(field):
-            np.savetxt(file, np.nan_to_num(np.column_stack(list(rows.values()))), "%.9g")
+            table = np.column_stack(list(rows.values()))
+            np.savetxt(file, table[~np.isnan(table).any(1)], "%.9g")
+        np.savetxt(file, elements, "%d")
+
+
+def _zone(known: Mask) -> tuple[str, Index]:
+    """How the points that have values are joined: in order, or round holes by elements, given as corners."""
+    if known.ndim > 1 and not known.all():
+        kind, corners = ELEMENTS[known.ndim]
+        numbers = known * known.T.cumsum().reshape(known.T.shape).T  # from 1, and 0 in a hole
+        elements = sliding_window_view(numbers, (2,) * known.ndim).reshape(-1, len(corners))
+        if len(whole := elements[elements.all(1)]):
+            return f"NODES={known.sum()}, ELEMENTS={len(whole)}, ZONETYPE={kind}", whole[:, corners]
+    sizes = known.shape if known.all() else [known.sum()]
+    return "I={}, J={}, K={}".format(*sizes, 1, 1), np.empty(0, int)
 
 
 def _quoted(value: object) -> str:

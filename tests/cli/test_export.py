@@ -80,7 +80,7 @@ def test_a_runs_field_keeps_its_values_and_its_origin(run, survey, suffix):
     assert run("1", f"out{suffix}", data=survey.parent)["simulated"]
     found, _, about = READERS[suffix](Path(f"out{suffix}"))
     own = load_field(survey / "field.nc").u.values.ravel()
-    assert found["u"] == pytest.approx(np.nan_to_num(own) if suffix == ".dat" else own, nan_ok=True)
+    assert found["u"] == pytest.approx(own[~np.isnan(own)] if suffix == ".dat" else own, nan_ok=True)
     assert (about["run_id"], about["simulated"]) == (survey.name, "1")
 
 

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import xarray
+from vtkmodules.util.numpy_support import vtk_to_numpy
+from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 
 from smartair.errors import BadInput, Refused
 from smartair.files import fields
@@ -51,12 +53,12 @@ def test_every_format_reads_back(tmp_path, monkeypatch, suffix, shape):
     monkeypatch.setattr(fields, "ROWS_AT_ONCE", 5)
     found, units, about = READERS[suffix](written(tmp_path, suffix, shape))
     x, y, z = (found[axis] for axis in "xyz")
-    assert len(np.unique(np.c_[x, y, z], axis=0)) == np.prod(shape)
-    assert found["u"][:-1] == pytest.approx((x + 10 * y + 100 * z)[:-1])
-    assert found["u_error"][:-1] == pytest.approx(x[:-1] / 64)
+    hole = np.prod(shape) - 1
+    assert len(np.unique(np.c_[x, y, z], axis=0)) == hole + (suffix != ".dat")
+    assert found["u"][:hole] == pytest.approx((x + 10 * y + 100 * z)[:hole])
+    assert found["u_error"][:hole] == pytest.approx(x[:hole] / 64)
     assert found["measured"].tolist() == (x + y + z < 3.2).tolist()
     if suffix == ".dat":
-        assert found["has_value"].tolist() == [1] * (len(x) - 1) + [0]
         assert "vorticity_x" not in found
     else:
         assert np.isnan(found["u"][-1])
@@ -80,10 +82,21 @@ def test_paraview_gets_the_velocity_as_its_vector(tmp_path, suffix):
 
 
 def test_tecplot_gets_a_plane_as_a_surface_and_is_told_the_vector(tmp_path):
-    path = written(tmp_path, ".dat", (1, 3, 4))
+    save_field(field_of((1, 3, 5)).isel(z=slice(4)), path := tmp_path / "whole.dat", overwrite=False)
     _, units, about = READERS[".dat"](path)
     assert "I=3, J=4, K=1" in path.read_text(encoding="utf-8")
     assert list(units)[int(about["Common.VVar"]) - 1] == "v"
+
+
+@pytest.mark.parametrize(("shape", "size"), [((3, 1, 4), "Area"), ((2, 3, 4), "Volume")])
+def test_tecplot_gets_elements_that_fill_all_but_the_holes(tmp_path, shape, size):
+    field = field_of(shape).roll(z=1)  # the hole is no longer the last point
+    save_field(field, path := tmp_path / "holed.dat", overwrite=False)
+    sizes = vtkCellSizeFilter()
+    sizes.SetInputData(vtk_grid(path))
+    sizes.Update()
+    found = vtk_to_numpy(sizes.GetOutput().GetCellData().GetArray(size))
+    assert found == pytest.approx([8.0 ** -np.squeeze(field.u).ndim] * 5)
 
 
 def test_a_file_is_replaced_only_when_asked_and_only_whole(tmp_path):
