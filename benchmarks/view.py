@@ -1,11 +1,7 @@
 """The live page in chromium, on a usual run and on one ten times the size. The memory is the server's."""
 
-import json
 import shutil
-import subprocess
-import sys
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 
 import xarray
@@ -17,8 +13,7 @@ from smartair.field.region import grid_points
 from smartair.files.surveys import FIELD_FILE
 from smartair.sim.flow import Flow
 from smartair.sim.vortex import tip_vortex
-from tests.view.conftest import QUIET
-from tests.view.helpers import campaign_run, survey_run
+from tests.view.helpers import QUIET, campaign_run, survey_run, url_of, viewing
 
 
 def made_up_runs(data, size):
@@ -39,25 +34,13 @@ def made_up_runs(data, size):
     return survey, campaign_run(data, count=20 * size)
 
 
-@contextmanager
-def viewing(run):
-    command = [sys.executable, "-m", "smartair", "view", run, "--no-browser", "--json"]
-    with subprocess.Popen(
-        [*command, "--endpoint", f"ipc://{run.parent}/no"], stdout=subprocess.PIPE
-    ) as server:
-        try:
-            yield server
-        finally:
-            server.terminate()
-
-
 def waits(page, survey, campaign):
     def drawn(name, before=None):
         changed = "([name, before]) => (document.getElementById(name)?.drawn ?? before) !== before"
         page.wait_for_function(changed, arg=[name, before], polling=10)
 
     def opening(server, name):
-        page.goto(json.loads(server.stdout.readline())["url"])
+        page.goto(url_of(server))
         drawn(name)
 
     def choosing(control, value):
@@ -65,7 +48,8 @@ def waits(page, survey, campaign):
         page.select_option(control, value)
         drawn("slice", before)
 
-    with viewing(survey) as server:
+    no_daemon = f"--endpoint=ipc://{survey.parent}/none"
+    with viewing(survey, no_daemon) as server:
         steps = {
             "`smartair view` to the first figure: 52,000 points": lambda: opening(server, "slice"),
             "then to the last, the 3-D view included": lambda: drawn("accuracy"),
@@ -74,7 +58,7 @@ def waits(page, survey, campaign):
             "loading the page again, to the first figure": lambda: (page.reload(), drawn("slice")),
         }
         cells = {row: timed(step, server.pid) for row, step in steps.items()}
-    with viewing(campaign) as server:
+    with viewing(campaign, no_daemon) as server:
         row = "`smartair view` to the last figure: 20 experiments"
         return cells | {row: timed(lambda: opening(server, "history"), server.pid)}
 

@@ -147,15 +147,14 @@ class Client:
         """Block until the run has ended, and give its summary."""
         while True:
             status = self.status()
-            if status["run"] and status["run"]["id"] == run and run not in status["queue"]:
-                if status["run"]["state"] in ENDED:
-                    return dict(status["run"])
-            elif run not in status["queue"]:
-                listed = {summary["id"]: summary for summary in self.runs()["runs"]}
-                if run not in listed:
+            if run not in status["queue"]:
+                found = status["run"]
+                if not found or found["id"] != run:
+                    found = next((each for each in self.runs()["runs"] if each["id"] == run), None)
+                if not found:
                     raise NotFound(f"there is no run {run!r}")
-                if listed[run]["state"] in ENDED:
-                    return dict(listed[run])
+                if found["state"] in ENDED:
+                    return dict(found)
             time.sleep(0.05)
 
     def _chore(self, command: str, **arguments: Any) -> Result:

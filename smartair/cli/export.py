@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from smartair.cli.options import Data, Endpoint, find_run
 from smartair.cli.output import Force, Json, progress_bar, show
+from smartair.client import Result
 from smartair.errors import BadInput, NotFound
 from smartair.files.atomic import check_target, writing
 
 if TYPE_CHECKING:
     from smartair.files.store import Store
-
-Result = dict[str, Any]
 
 
 def export(

@@ -10,7 +10,7 @@ from typing import Any
 
 import plotly.io
 
-from smartair.client import ENDED, Client
+from smartair.client import ENDED, Client, Result
 from smartair.errors import NotFound, SmartairError
 from smartair.files.store import Store, list_runs, run_folder
 from smartair.settings import Settings
@@ -18,7 +18,6 @@ from smartair.view.figures import Choice, Panel, marked
 from smartair.view.kinds import view_of
 from smartair.words import amount, event_text, listed
 
-Result = dict[str, Any]
 LOG_LINES, OPEN_RUNS = 40, 3
 
 
@@ -82,9 +81,8 @@ class Runs:
             self._learned = Path(latest["folder"]).parent
         followed = latest if latest and look.run in (None, latest["id"]) else None
         if not (run_id := look.run or (followed and followed["id"])):
-            return {
-                "problem": "No run is under way. `smartair submit` starts one; past ones are in the menu."
-            }
+            idle = "No run is under way; `smartair submit` starts one. " if status else ""
+            return {"problem": f"{idle}Past runs are in the menu."}
         # When a run was named, a daemon elsewhere may have another with the same id.
         guess = Path(followed["folder"]) if followed and not (look.run and self._named) else None
         try:

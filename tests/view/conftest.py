@@ -1,12 +1,7 @@
-import json
-import subprocess
-import sys
-from contextlib import contextmanager
-
 import pytest
 from playwright.sync_api import sync_playwright
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+from tests.view.helpers import QUIET
 
 
 @pytest.fixture(scope="module")
@@ -35,20 +30,3 @@ def visit(browser):
     yield open_page
     context.close()
     assert not faults
-
-
-@pytest.fixture(scope="session")
-def viewing():
-    """Run `smartair view`, and give its URL."""
-
-    @contextmanager
-    def run(*arguments):
-        command = [sys.executable, "-m", "smartair", "view", "--no-browser", "--json", *map(str, arguments)]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            try:
-                yield json.loads(process.stdout.readline())["url"]
-            finally:
-                process.terminate()
-        assert process.returncode == 0
-
-    return run

@@ -1,4 +1,9 @@
-"""Runs written straight to their stores, from known flows."""
+"""Runs written straight to their stores, from known flows; and the page that shows them."""
+
+import json
+import subprocess
+import sys
+from contextlib import contextmanager
 
 import numpy as np
 import tomli_w
@@ -17,6 +22,23 @@ POD = {"shape": "box", "name": MARKUP[:11] + " %{x}", "lower_m": [0.1, -0.15, 0]
 BOX = [0, -0.2, 0], [0.3, 0.2, 0.4]
 SINE = {"family": "sine", "mean_mm": [50, 110], "amplitude_mm": [10, 30]}
 SPIN = 10.0  # 1/s
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
+
+
+@contextmanager
+def viewing(*arguments):
+    """Run `smartair view`, and give its process."""
+    command = [sys.executable, "-m", "smartair", "view", "--no-browser", "--json", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            yield server
+        finally:
+            server.terminate()
+    assert server.returncode == 0
+
+
+def url_of(server):
+    return json.loads(server.stdout.readline())["url"]
 
 
 def rig_document(**changes):

@@ -14,7 +14,7 @@ from smartair.files.store import Store
 from smartair.files.surveys import LIVE_FILE
 from smartair.settings import Document
 from smartair.view.report import write_report
-from tests.view.helpers import MARKUP, campaign_run, survey_run, write_field
+from tests.view.helpers import MARKUP, campaign_run, survey_run, url_of, viewing, write_field
 
 expect.set_options(timeout=60_000)
 
@@ -32,10 +32,10 @@ def drag(page, panel):
     page.mouse.up()
 
 
-def test_past_runs_can_be_explored_and_updates_keep_the_zoom(tmp_path, visit, viewing):
+def test_past_runs_can_be_explored_and_updates_keep_the_zoom(tmp_path, visit):
     folder, campaign = survey_run(tmp_path), campaign_run(tmp_path, name="waves")
-    with viewing(folder, "--endpoint", f"ipc://{tmp_path}/none") as url:
-        page = visit(url)
+    with viewing(folder, "--endpoint", f"ipc://{tmp_path}/none") as server:
+        page = visit(url_of(server))
         expect(page.locator("#accuracy .scatterlayer .trace").first).to_be_attached()
         expect(page.locator("#state")).to_have_text("no daemon")
         expect(page.locator("#simulated-run")).to_be_visible()
@@ -89,7 +89,7 @@ def test_past_runs_can_be_explored_and_updates_keep_the_zoom(tmp_path, visit, vi
         assert names == ["terrain", "profile", "region", "sobol", "history"]
 
 
-def test_the_page_follows_a_daemon_to_its_gate_and_stops_it(tmp_path, visit, viewing):
+def test_the_page_follows_a_daemon_to_its_gate_and_stops_it(tmp_path, visit):
     rig, job = (
         Document.read(EXAMPLES / name).table() for name in ("simulated-rig.toml", "phase-2-sine.toml")
     )
@@ -100,8 +100,8 @@ def test_the_page_follows_a_daemon_to_its_gate_and_stops_it(tmp_path, visit, vie
     serve = [sys.executable, "-m", "smartair", "serve", "rig.toml", "--endpoint", client.endpoint]
     with subprocess.Popen(serve, cwd=tmp_path) as daemon:
         try:
-            with viewing("--endpoint", client.endpoint) as url:
-                page = visit(url)
+            with viewing("--endpoint", client.endpoint) as server:
+                page = visit(url_of(server))
                 expect(page.locator("#state")).to_have_text("idle")
                 expect(page.locator("#rig")).to_have_text(MARKUP)
                 expect(page.locator("#simulated")).to_be_visible()

@@ -119,7 +119,8 @@ async function showRun(answer) {
   const anotherRun = run?.submitted !== shown.run?.submitted;
   shown = answer;
   say($("name"), run && (run.name || run.kind));
-  say($("outcome"), run && [run.id, run.step ?? run.state, run.reason].filter(Boolean).join(" · "));
+  const doing = run?.state === "running" && run.step;
+  say($("outcome"), run && [run.id, doing || run.state, run.reason].filter(Boolean).join(" · "));
   say($("problem"), problem);
   $("simulated-run").hidden = !run?.simulated || !$("simulated").hidden;
   fill($("headline"), headline, ([label, value]) =>
