@@ -15,6 +15,14 @@ from smartair.sim.flow import Flow
 from smartair.sim.vortex import tip_vortex
 from tests.view.helpers import QUIET, campaign_run, survey_run, url_of, viewing
 
+# playwright's own waits take several turns of the page's thread, which the 3-D view holds up.
+UNTIL_DRAWN = """async ([name, before]) => {
+  for (let turn = 0; (document.getElementById(name)?.drawn ?? before) === before; turn++) {
+    if (turn > 10000) throw new Error(`${name} was not drawn`);
+    await new Promise((resume) => setTimeout(resume, 5));
+  }
+}"""
+
 
 def made_up_runs(data, size):
     """A survey whose field is the built-in vortex, under as many names as a real one has; and a campaign."""
@@ -36,11 +44,10 @@ def made_up_runs(data, size):
 
 def waits(page, survey, campaign):
     def drawn(name, before=None):
-        changed = "([name, before]) => (document.getElementById(name)?.drawn ?? before) !== before"
-        page.wait_for_function(changed, arg=[name, before], polling=10)
+        page.evaluate(UNTIL_DRAWN, [name, before])
 
     def opening(server, name):
-        page.goto(url_of(server))
+        page.goto(url_of(server), wait_until="commit")
         drawn(name)
 
     def choosing(control, value):
@@ -55,7 +62,6 @@ def waits(page, survey, campaign):
             "then to the last, the 3-D view included": lambda: drawn("accuracy"),
             "another quantity": lambda: choosing("#quantity", "w"),
             "another plane": lambda: choosing("#axis", "z"),
-            "loading the page again, to the first figure": lambda: (page.reload(), drawn("slice")),
         }
         cells = {row: timed(step, server.pid) for row, step in steps.items()}
     with viewing(campaign, no_daemon) as server:
