@@ -1,12 +1,13 @@
 """Race the default learner against the paper's method and a space-filling design, on virtual tunnels.
 
-python -m benchmarks.study [regions] [indices] [speed] [--seeds 12] [--first-seed 0]
+python -m benchmarks.study [regions] [stopping] [indices] [speed] [--seeds 12] [--first-seed 0]
 """
 
 import argparse
 import runpy
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -49,7 +50,7 @@ def all_tunnels():
     return {"A": in_metres(referee["Smooth"]()), "B": in_metres(referee["Awkward"]()), **TUNNELS}
 
 
-def campaign(tunnel, family, experiments, seed, **options):
+def campaign(tunnel, family, experiments, seed, until=0, **options):
     """With one seed, every learner meets the same benchmark and the same sequence of errors."""
     random = np.random.default_rng(seed)
     repeats = tunnel.profile(Uniform().row_heights(())) * (1 + tunnel.noise(random, 25))
@@ -57,6 +58,8 @@ def campaign(tunnel, family, experiments, seed, **options):
     for _ in range(experiments):
         theta = study.ask()
         study.tell(theta, tunnel.profile(family.row_heights(theta)) * (1 + tunnel.noise(random, 1)))
+        if until and study.misclassified_share() <= until:
+            break
     return study
 
 
@@ -67,20 +70,25 @@ def true_distance(tunnel, profiles, benchmark, draws=1000):
     return np.sqrt(squares).mean(axis=1)
 
 
+def region_errors(tunnel, family, studies):
+    """The misclassified share of each study."""
+    points = Inputs(family.laws).at(sobol(2048, len(family.names), seed=2**20))
+    profiles = tunnel.profile(family.row_heights(points))
+    for study in studies:
+        truth = true_distance(tunnel, profiles, study.benchmark) <= study.threshold
+        yield np.sum((study.probability(points) > 0.5) != truth) / max(truth.sum(), 1)
+
+
 def region_scores(tunnel, space, seeds):
     """For each seed: the errors of the four entrants, and the default's estimate of its own."""
     family, few, many = space.family, space.experiments, space.papers_experiments
-    points = Inputs(family.laws).at(sobol(2048, len(family.names), seed=2**20))
-    profiles = tunnel.profile(family.row_heights(points))
     for seed in seeds:
         studies = [
             campaign(tunnel, family, few, seed),
             campaign(tunnel, family, many, seed, learner="noisy-u", initial=space.papers_initial),
             *(campaign(tunnel, family, count, seed, learner="space-filling") for count in (few, many)),
         ]
-        truth = true_distance(tunnel, profiles, studies[0].benchmark) <= studies[0].threshold
-        wrong = [np.sum((study.probability(points) > 0.5) != truth) for study in studies]
-        yield *np.divide(wrong, max(truth.sum(), 1)), studies[0].misclassified_share()
+        yield *region_errors(tunnel, family, studies), studies[0].misclassified_share()
 
 
 def regions(tunnels, seeds):
@@ -95,49 +103,76 @@ def regions(tunnels, seeds):
             print(f"| {name} | {title} | {counts} | {medians} | {np.sum(scores[:, 0] <= scores[:, 1])} |")
 
 
-def true_main_indices(tunnel, family, benchmarks):
-    """(benchmarks, inputs)"""
+def stopping(tunnels, seeds):
+    family = SPACES["wavenumber"].family
+    print("| Tunnel | Experiments | Estimated share | True share | Largest true share |\n" + "|---" * 5 + "|")
+    for name, tunnel in tunnels.items():
+        studies = [campaign(tunnel, family, 50, seed, until=0.1) for seed in seeds]
+        count, estimate = np.median([(each.experiments, each.misclassified_share()) for each in studies], 0)
+        errors = list(region_errors(tunnel, family, studies))
+        print(f"| {name} | {count:g} | {estimate:.3f} | {np.median(errors):.3f} | {max(errors):.3f} |")
+
+
+def true_indices(tunnel, family, benchmarks):
+    """Main (benchmarks, inputs), and of pairs (benchmarks, inputs, inputs)."""
 
     def distances(thetas):
         profiles = tunnel.profile(family.row_heights(thetas))
         return np.column_stack([true_distance(tunnel, profiles, each, draws=200) for each in benchmarks])
 
     halves = np.hsplit(sobol(8192, 2 * len(family.names), seed=2**20), 2)
-    return pick_and_freeze(distances, *map(Inputs(family.laws).at, halves))[0].T
+    main, _, pairs = pick_and_freeze(distances, *map(Inputs(family.laws).at, halves))
+    return main.T, pairs.T
 
 
 def indices(tunnels, seeds):
     family = SPACES["random-10"].family
-    print("| Tunnel | Default, 100 | Its intervals that hold | MUSIC, 300 | Its intervals that hold |")
-    print("|---" * 5 + "|")
+    print(
+        "| Tunnel | Learner | Largest error | Intervals that hold | Pairs, found / true |\n"
+        + "|---" * 5
+        + "|"
+    )
     for name, tunnel in list(tunnels.items())[:2]:  # each takes minutes
         ours = [campaign(tunnel, family, 100, seed, goal="sensitivity") for seed in seeds]
         papers = [campaign(tunnel, family, 300, seed, learner="music") for seed in seeds]
-        truth, cells = true_main_indices(tunnel, family, [study.benchmark for study in ours]), []
-        for studies in (ours, papers):
+        truth, pairs = true_indices(tunnel, family, [study.benchmark for study in ours])
+        for learner, studies in ("default, 100", ours), ("MUSIC, 300", papers):
             found = [study.sensitivity() for study in studies]
-            errors = abs([each.main for each in found] - truth).max(axis=1)
+            error = np.median(abs([each.main for each in found] - truth).max(axis=1))
             low, high = np.moveaxis([each.main_interval for each in found], -1, 0)
             held = ((low <= truth) & (truth <= high))[truth > 0.01]
-            cells += [f"{np.median(errors):.3f}", f"{held.sum()} of {len(held)}"]
-        print(f"| {name} | {' | '.join(cells)} |")
+            ratio = (
+                np.array([each.interaction for each in found])[pairs > 0.01].sum() / pairs[pairs > 0.01].sum()
+            )
+            print(f"| {name} | {learner} | {error:.3f} | {held.sum()} of {len(held)} | {ratio:.2f} |")
 
 
 def speed(tunnels, seeds):
-    print("| Learner | Slowest choice at 300 experiments, tuning included, CPU s |\n|---|---|")
-    for learner in ("profile", "noisy-u", "noisy-eigf", "music"):
-        seconds = []
-        for tunnel in tunnels.values():
-            study = campaign(tunnel, SPACES["random-10"].family, 300, seeds[0], learner="space-filling")
-            study.amend(learner=learner)
+    family, tunnel = SPACES["random-10"].family, TUNNELS["layered"]
+    thetas = np.random.default_rng(0).standard_normal((100_000, 10))
+    print(
+        "| Learner | Experiments | `ask` | `probability`, 100,000 points | `sensitivity` |\n"
+        + "|---" * 5
+        + "|"
+    )
+    for learner, count in (
+        ("profile", 100),
+        ("profile", 300),
+        ("profile", 1000),
+        ("noisy-u", 300),
+        ("music", 300),
+    ):
+        study, seconds = campaign(tunnel, family, count, seeds[0], learner="space-filling"), []
+        study.amend(learner=learner)
+        for work in study.ask, partial(study.probability, thetas), study.sensitivity:
             began = time.process_time()
-            study.ask()
-            seconds.append(time.process_time() - began)
-        print(f"| {learner} | {max(seconds):.2f} |")
+            work()
+            seconds.append(f"{time.process_time() - began:.2f}")
+        print(f"| {learner} | {count} | {' | '.join(seconds)} |")
 
 
 def main():
-    tables = {table.__name__: table for table in (regions, indices, speed)}
+    tables = {table.__name__: table for table in (regions, stopping, indices, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", default=list(tables))
     parser.add_argument("--seeds", type=int, default=12)

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smartair.arguments import finite
 from smartair.blocks import Array
-from smartair.campaign.inputs import numbers
 from smartair.errors import BadInput
 
 BANDS = 6
+UNLIKE = 100  # a ratio of heights that can only be a slip of units
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class Features:
             raise BadInput("terrain: must be a function, such as a family's row_heights")
         self._terrain = terrain
         self._centre, self._spread = pool.mean(axis=0), pool.std(axis=0)
-        standard, rows = self.describe(pool)
+        standard, rows = self._describe(pool)
         if terrain is None:
             benchmark = None
         else:
@@ -38,6 +39,11 @@ class Features:
             if benchmark is not None and benchmark.shape not in ((), (count,)):
                 raise BadInput(f"benchmark_height: needs one value or {count}, not shape {benchmark.shape}")
             self._level = rows.mean(axis=0) if benchmark is None else np.full(count, benchmark)
+            level, tallest = abs(self._level).max(), abs(rows).max()
+            if benchmark is not None and level and not tallest / UNLIKE < level < tallest * UNLIKE:
+                raise BadInput(
+                    f"terrain: it reaches {tallest:g}, and benchmark_height is {level:g}; both must be in m"
+                )
             self._broad, self._fine = _footprints(count, 1.0, 1.0), _footprints(count, 0.3, 0.35)
             self._bands = _bands(count)
 
@@ -55,14 +61,14 @@ class Features:
             self.benchmark = self._joined(inputs[None], self._level[None])
 
     def __call__(self, thetas: Array) -> Array:
-        return self._joined(*self.describe(thetas))
+        return self._joined(*self._describe(thetas))
 
-    def describe(self, thetas: Array) -> tuple[Array, Array]:
+    def _describe(self, thetas: Array) -> tuple[Array, Array]:
         """The inputs in standard deviations from their means, and the row heights, if any."""
         standard = (thetas - self._centre) / self._spread
         if self._terrain is None:
             return standard, np.empty((len(thetas), 0))
-        rows = numbers("terrain", self._terrain(thetas.copy()))
+        rows = finite("terrain", self._terrain(thetas.copy()))
         if rows.ndim != 2 or len(rows) != len(thetas) or not rows.shape[1]:
             raise BadInput(f"terrain: must turn inputs (n, d) into heights (n, rows), and gave {rows.shape}")
         return standard, rows

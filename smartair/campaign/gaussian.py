@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 from scipy import linalg, optimize
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.spatial import distance
 
 from smartair.blocks import Array
@@ -16,6 +16,9 @@ JITTER = 1e-11  # raises a Gram matrix's diagonal, so that rounding cannot swamp
 class Kernel(Protocol):
     def __call__(self, left: Array, right: Array) -> Array:
         """Prior covariances (outputs, left, right)."""
+
+    def times(self, left: Array, right: Array, vectors: Array) -> Array:
+        """Those covariances times vectors (outputs, right, k), which can be quicker than forming them."""
 
     def variance(self, points: Array) -> Array:
         """Prior variances (outputs, points)."""
@@ -31,13 +34,14 @@ class Process:
         self.weights: Array = self.whitener.mT @ (self.whitener @ values[:, :, None])
 
     def mean(self, points: Array) -> Array:
-        return (self.kernel(points, self.points) @ self.weights)[:, :, 0]
+        return self.kernel.times(points, self.points, self.weights)[:, :, 0]
 
     def moments(self, points: Array) -> tuple[Array, Array]:
         """Means and variances (outputs, points), without the noise."""
         cross, prior = self.kernel(points, self.points), self.kernel.variance(points)
-        explained = cross @ self.whitener.mT
-        variance = prior - np.einsum("kmn,kmn->km", explained, explained)
+        # A triangular product takes half the time of a full one.
+        whitened = (blas.dtrmm(1, a.T, b.T, trans_a=True) for a, b in zip(self.whitener, cross, strict=True))
+        variance = prior - [np.einsum("nm,nm->m", each, each) for each in whitened]
         return (cross @ self.weights)[:, :, 0], np.maximum(variance, 1e-12 * prior)
 
     def covariance(self, left: Array, right: Array) -> Array:
@@ -49,7 +53,7 @@ class Process:
         variances, axes = np.linalg.eigh(self.covariance(anchors, anchors))
         scales = np.sqrt(variances.clip(0)) / (variances + 1e-6 * variances[:, -1:])
         on_anchors = axes @ (scales[:, :, None] * random.standard_normal((*scales.shape, count)))
-        explained = self.whitener.mT @ self.whitener @ self.kernel(self.points, anchors) @ on_anchors
+        explained = self.whitener.mT @ (self.whitener @ self.kernel.times(self.points, anchors, on_anchors))
         weights = np.concatenate([self.weights - explained, on_anchors], axis=1)
         return lambda points: self.kernel(points, np.vstack([self.points, anchors])) @ weights
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
+from smartair.arguments import finite
 from smartair.blocks import Array
 from smartair.errors import BadInput
 
@@ -66,19 +67,8 @@ def sobol(count: int, dimensions: int, seed: int) -> Array:
     return points[:count]
 
 
-def numbers(name: str, given: Any) -> Array:
-    """A finite array of the caller's numbers, which the caller can no longer change."""
-    try:
-        values = np.array(given, dtype=float)
-    except (TypeError, ValueError):
-        raise BadInput(f"{name}: must be numbers, in rows of equal length") from None
-    if not np.isfinite(values).all():
-        raise BadInput(f"{name}: holds a value that is missing or not finite")
-    return values
-
-
 def _pair(name: str, given: Any) -> tuple[float, float]:
-    bounds = numbers(name, given)
+    bounds = finite(name, given)
     if bounds.shape != (2,) or bounds[0] >= bounds[1]:
         raise BadInput(f"{name}: must be a (low, high) pair with low below high, not {given}")
     return bounds[0], bounds[1]

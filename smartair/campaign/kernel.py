@@ -54,12 +54,12 @@ class SumKernel:
         return kernel_of(most_probable(cost, *_prior(features, strengths), steps=25))
 
     def __call__(self, left: Array, right: Array) -> Array:
-        left, right = left / self.lengths, right / self.lengths
-        parts = np.ones((self.weights.shape[1], len(left), len(right)))
-        for part, term, columns in zip(parts[:-1], self.features.terms, self.features.slices, strict=True):
-            a, b = left[:, columns], right[:, columns]
-            part[:] = _matern(squared_gaps(a, b)) if term.curved else a @ b.T
-        return np.tensordot(self.weights, parts, 1)
+        return np.tensordot(self.weights, self._parts(left, right), 1)
+
+    def times(self, left: Array, right: Array, vectors: Array) -> Array:
+        by_part = np.tensordot(self._parts(left, right), vectors, (2, 1))
+        product: Array = np.einsum("op,plok->olk", self.weights, by_part)
+        return product
 
     def variance(self, points: Array) -> Array:
         parts = np.ones((self.weights.shape[1], len(points)))
@@ -67,6 +67,16 @@ class SumKernel:
             if not term.curved:
                 part[:] = np.sum(points[:, columns] ** 2, axis=1)
         return self.weights @ parts
+
+    def _parts(self, left: Array, right: Array) -> Array:
+        """The covariances (terms + 1, left, right) that the outputs share, before their weights."""
+        left, right = left / self.lengths, right / self.lengths
+        parts = np.empty((self.weights.shape[1], len(left), len(right)))
+        for part, term, columns in zip(parts[:-1], self.features.terms, self.features.slices, strict=True):
+            a, b = left[:, columns], right[:, columns]
+            part[:] = _matern(squared_gaps(a, b)) if term.curved else a @ b.T
+        parts[-1] = 1
+        return parts
 
 
 def noise_kinds(experiments: int, repeats: int) -> Array:

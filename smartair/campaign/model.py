@@ -10,8 +10,8 @@ from smartair.blocks import Array
 
 
 def in_blocks(thetas: Array) -> list[Array]:
-    """Pieces that are small enough for a model's covariances to stay in memory."""
-    return np.array_split(thetas, 1 + len(thetas) // 1024)
+    """Pieces that are small enough for a model's covariances to stay in the cache."""
+    return np.array_split(thetas, 1 + len(thetas) // 256)
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,9 @@ class DistanceKernel:
         gaps = squared_gaps(left / self.lengths, right / self.lengths)
         return self.constant + self.signal * np.exp(-gaps[None] / 2)
 
+    def times(self, left: Array, right: Array, vectors: Array) -> Array:
+        return self(left, right) @ vectors
+
     def variance(self, points: Array) -> Array:
         return np.full((1, len(points)), self.constant + self.signal)
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from smartair.blocks import Array
 from smartair.campaign.log_layer import log_layer
 from smartair.campaign.point import Point
-from smartair.campaign.record import Series
 from smartair.errors import BadInput
 
 KARMAN = 0.4
@@ -138,7 +138,7 @@ def build_profile(
 
 def _to_fit(
     heights: list[float], speeds: list[float | None], fit_range: tuple[float, float], displacement: float
-) -> tuple[Series, Series]:
+) -> tuple[Array, Array]:
     z, speed = np.array(heights), np.array(speeds, dtype=float)
     wanted = np.isfinite(speed) & (z > displacement) & (z >= fit_range[0] - 1e-9) & (z <= fit_range[1] + 1e-9)
     z, speed = z[wanted], speed[wanted]
@@ -149,7 +149,7 @@ def _to_fit(
     return z, speed
 
 
-def _log_law(z: Series, speed: Series, displacement: float, viscosity: float, find_layer: bool) -> LogLaw:
+def _log_law(z: Array, speed: Array, displacement: float, viscosity: float, find_layer: bool) -> LogLaw:
     misfit = 0.0
     if find_layer and z.size > MIN_HEIGHTS:
         inside, misfit = log_layer(z - displacement, speed)
@@ -166,7 +166,7 @@ def _log_law(z: Series, speed: Series, displacement: float, viscosity: float, fi
     return LogLaw(KARMAN * slope, KARMAN * error, z0, z0_factor, displacement, r_squared, z.tolist())
 
 
-def _power_law(z: Series, speed: Series) -> PowerLaw:
+def _power_law(z: Array, speed: Array) -> PowerLaw:
     if (speed <= 0).any():
         raise _NoFit("the mean speed is not positive at every height")
     log_z, log_speed = np.log(z), np.log(speed)
@@ -177,7 +177,7 @@ def _power_law(z: Series, speed: Series) -> PowerLaw:
     return PowerLaw(exponent, error, at_top, float(z[-1]), r_squared)
 
 
-def _regress(x: Series, y: Series, misfit: float = 0.0) -> tuple[float, float, float]:
+def _regress(x: Array, y: Array, misfit: float = 0.0) -> tuple[float, float, float]:
     """The slope of a rising line, its standard error, and R². `misfit` sums the squares of any bias in y."""
     if x.size < MIN_HEIGHTS:
         raise _NoFit(f"it needs {MIN_HEIGHTS} heights, and has {x.size}")

@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from smartair.arguments import finite
 from smartair.blas import one_thread
 from smartair.blocks import Array
 from smartair.campaign import noise
 from smartair.campaign.features import Features
-from smartair.campaign.inputs import Inputs, Ranges, numbers, sobol
+from smartair.campaign.inputs import Inputs, Ranges, sobol
 from smartair.campaign.lookahead import look_ahead
 from smartair.campaign.model import Data, in_blocks
 from smartair.campaign.paper import LEARNING_FUNCTIONS, DistanceKernel, DistanceModel
@@ -24,7 +25,7 @@ from smartair.errors import BadInput, Refused
 LEARNERS = ("profile", *LEARNING_FUNCTIONS, "space-filling")
 GOALS = ("equivalence", "sensitivity")
 MOST_MEASUREMENTS = 500
-FARTHEST = 1000  # standard deviations of an input, beyond which a value is taken for a slip of units
+FARTHEST = 25  # times an input's largest value, beyond which one is taken for a slip of units
 POOL = 2048  # points that stand for the whole space
 
 
@@ -77,10 +78,12 @@ class Study:
         self._thetas: list[Array] = []
         self._offsets: list[Array] = []  # from the benchmark, in thresholds
         self._pool = self._inputs.at(sobol(POOL, size, seed))
-        height = None if benchmark_height is None else numbers("benchmark_height", benchmark_height)
+        self._largest = abs(self._pool).max(axis=0)
+        height = None if benchmark_height is None else finite("benchmark_height", benchmark_height)
         with one_thread():
             self._features = Features(self._pool, terrain, height)
         self._tunings: dict[int, Tuning | DistanceKernel] = {}
+        self._latest: dict[int, ProfileModel | DistanceModel] = {}  # by its tuning, until the next experiment
 
     @property
     def experiments(self) -> int:
@@ -103,12 +106,10 @@ class Study:
 
     def tell(self, theta: ArrayLike, profile: ArrayLike) -> None:
         """Add an experiment, whether or not it was asked for."""
-        point, offset = _vector("theta", theta, len(self._inputs)), self._offset(profile)
-        (standard,), _ = self._features.describe(point[None])
-        if abs(standard).max() > FARTHEST:
-            raise BadInput(f"theta: {point} is far outside the inputs' laws; check its units")
+        (point,) = self._points("theta", _vector("theta", theta, len(self._inputs))[None])
+        self._offsets.append(self._offset(profile))
         self._thetas.append(point)
-        self._offsets.append(offset)
+        self._latest = {}
 
     def amend(self, *, ranges: Ranges | None = None, learner: str | None = None) -> None:
         """Keep the inputs to ranges (a pair or None for each), or change the learner. All data are kept."""
@@ -116,19 +117,22 @@ class Study:
         if ranges is not None:
             self._inputs.narrow(ranges)
             self._pool = self._inputs.at(sobol(POOL, len(self._inputs), self._seed))
-        self.learner, self._tunings = learner, {}
+        self.learner, self._tunings, self._latest = learner, {}, {}
 
     def distance(self, profile: ArrayLike) -> float:
         """How far a measured profile is from the mean of the benchmark."""
         return float(self.threshold * np.linalg.norm(self._offset(profile)))
 
+    @one_thread()
     def probability(self, thetas: ArrayLike) -> Array:
         """The probability (n,) that each of the inputs (n, d) is equivalent to the benchmark."""
-        return self.predict(thetas).probability
+        blocks, model = in_blocks(self._points("thetas", thetas)), self._model(self.experiments)
+        chance: Array = special.ndtr(np.concatenate([model.belief(block).margin for block in blocks]))
+        return chance
 
     @one_thread()
     def predict(self, thetas: ArrayLike) -> Prediction:
-        points, model = _points(thetas, len(self._inputs)), self._model(self.experiments)
+        points, model = self._points("thetas", thetas), self._model(self.experiments)
         blocks = in_blocks(points)
         beliefs = [model.belief(block) for block in blocks]
         distance, error, scatter, margin = np.hstack([astuple(belief) for belief in beliefs])
@@ -169,6 +173,17 @@ class Study:
         """Sobol' indices of the expected distance, with intervals."""
         return sobol_indices(self._model(self.experiments), self._inputs, self._seed)
 
+    def _points(self, name: str, given: ArrayLike) -> Array:
+        points, size = finite(name, given), len(self._inputs)
+        if points.ndim < 2:
+            points = points.reshape((-1, 1) if size == 1 else (1, -1))
+        if points.shape[1:] != (size,):
+            raise BadInput(f"{name}: needs {size} values to a row, not shape {points.shape}")
+        # A slip of units moves most of the points, and a law's long tail only a few.
+        if (far := 2 * np.sum(abs(points) > FARTHEST * self._largest, axis=0) > len(points)).any():
+            raise BadInput(f"{name}: inputs[{far.argmax()}] is far outside its law; check its units")
+        return points
+
     def _offset(self, profile: ArrayLike) -> Array:
         return (_vector("profile", profile, len(self.benchmark)) - self.benchmark) / self.threshold
 
@@ -187,6 +202,8 @@ class Study:
         """The model of all experiments, with its kernel tuned to the first few."""
         if not self._thetas:
             raise Refused("the study has no experiments yet: tell it one first")
+        if tuned_on in self._latest:
+            return self._latest[tuned_on]
         data = Data(self._repeats, np.array(self._thetas), np.array(self._offsets))
         if tuned_on not in self._tunings:
             first = data.part(slice(tuned_on))
@@ -195,7 +212,9 @@ class Study:
             else:
                 self._tunings[tuned_on] = DistanceKernel.tuned(first, self._pool.std(axis=0))
         tuning = self._tunings[tuned_on]
-        return ProfileModel(tuning, data) if isinstance(tuning, Tuning) else DistanceModel(tuning, data)
+        model = ProfileModel(tuning, data) if isinstance(tuning, Tuning) else DistanceModel(tuning, data)
+        self._latest = {tuned_on: model}
+        return model
 
 
 def _last_tuning(count: int) -> int:
@@ -207,7 +226,7 @@ def _last_tuning(count: int) -> int:
 
 
 def _repeats(benchmark: ArrayLike) -> Array:
-    repeats = numbers("benchmark", benchmark)
+    repeats = finite("benchmark", benchmark)
     if repeats.ndim == 1:
         repeats = repeats[:, None]
     if repeats.ndim != 2 or len(repeats) < 3 or not 1 <= repeats.shape[1] <= MOST_MEASUREMENTS:
@@ -221,19 +240,10 @@ def _repeats(benchmark: ArrayLike) -> Array:
 
 
 def _vector(name: str, given: ArrayLike, size: int) -> Array:
-    values = np.atleast_1d(numbers(name, given).squeeze())
+    values = np.atleast_1d(finite(name, given).squeeze())
     if values.shape != (size,):
         raise BadInput(f"{name}: needs {size} values, not shape {values.shape}")
     return values
-
-
-def _points(thetas: ArrayLike, size: int) -> Array:
-    points = numbers("thetas", thetas)
-    if points.ndim < 2:
-        points = points.reshape((-1, 1) if size == 1 else (1, -1))
-    if points.shape[1:] != (size,):
-        raise BadInput(f"thetas: needs {size} values to a row, not shape {points.shape}")
-    return points
 
 
 def _choice(name: str, given: str, known: tuple[str, ...]) -> str:

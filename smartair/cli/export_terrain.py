@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from smartair.campaign.terrain import Terrain
-from smartair.errors import BadInput, Refused
+from smartair.errors import BadInput
 from smartair.files.atomic import writing
 from smartair.files.campaigns import CampaignRun
 from smartair.files.store import Store
@@ -67,10 +67,7 @@ def _outlook(campaign: CampaignRun, theta: list[float] | None) -> dict[str, Any]
         return {"note": "this is the benchmark itself"}
     if not campaign.learned or (study := campaign.study()) is None:
         return {"note": "a probability needs free inputs, a complete benchmark and some experiments"}
-    try:
-        prediction = study.predict([theta])
-    except Refused as error:
-        return {"note": str(error)}
+    prediction = study.predict([theta])
     return {
         "probability_of_equivalence": float(prediction.probability[0]),
         "expected_distance": float(prediction.distance[0]),

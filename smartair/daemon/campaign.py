@@ -5,6 +5,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
+
 from smartair.daemon import campaign_amendments
 from smartair.daemon.campaign_steps import Finished, experiments_left, next_step, own, spent, validations
 from smartair.daemon.campaign_traverse import Traverse
@@ -13,6 +15,7 @@ from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
 from smartair.errors import BadInput, Refused
 from smartair.files.campaign_reuse import reused
+from smartair.files.campaign_terrain import require_millimetres
 from smartair.files.campaigns import TABLE_FILE, CampaignRun, Experiment, Pause, Purpose
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import Store
@@ -38,6 +41,7 @@ class CampaignWork:
     def estimate(document: Document, rig: LoadedRig, data: Path) -> float:
         """Check the job against the rig and what it reuses, and give the seconds that its budget takes."""
         campaign = CampaignRun(document, rig.settings)
+        _check_units(campaign)
         check_fan_speed(rig.settings, campaign.job.fan_speed_rpm)
         if rig.settings.mover:
             Traverse(campaign, rig)
@@ -128,6 +132,19 @@ class CampaignWork:
             indices := await station.in_worker(_indices, campaign)
         ):
             await station.in_thread(save_csv, indices, folder / SENSITIVITY_FILE, overwrite=True)
+
+
+def _check_units(campaign: CampaignRun) -> None:
+    job = campaign.job
+    require_millimetres("benchmark.height_mm", job.benchmark.height_mm)
+    require_millimetres(
+        "profile.heights_mm" if job.profile.heights_mm else "profile.lowest_mm", job.profile.levels_mm[0]
+    )
+    for key, value in job.terrain:
+        if isinstance(value, tuple | float):
+            require_millimetres(f"terrain.{key}", np.abs(value).max())
+    if job.terrain.family == "table":
+        require_millimetres("terrain.heights_mm", 1000 * campaign.terrains.terrain([]).heights.max())
 
 
 def _progress(campaign: CampaignRun) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from smartair.campaign.inputs import Inputs
 from smartair.errors import BadInput
-from smartair.files.campaign_terrain import Input
+from smartair.files.campaign_terrain import Input, require_millimetres
 from smartair.files.campaigns import AMENDABLE, Amendment, CampaignRun
 from smartair.files.store import Store, utc_now
 from smartair.rig.campaign_job import Changes
@@ -41,6 +41,7 @@ def _check(campaign: CampaignRun, changes: Changes) -> None:
             raise BadInput(f"ranges: {key!r:.40} is not one of the inputs, {', '.join(inputs)}")
         _require_within("ranges", inputs[key], low)
         _require_within("ranges", inputs[key], high)
+        require_millimetres(f"ranges.{key}", max(-low, high))
         try:
             Inputs(campaign.family.laws).narrow(campaign.in_si({key: (low, high)}))
         except BadInput:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from smartair.blocks import Array
+from smartair.campaign.study import FARTHEST
 from smartair.errors import BadInput, NotFound
 from smartair.files.campaign_terrain import UNITS, name_and_unit, scale_of
 from smartair.files.campaigns import CampaignRun, Experiment, Purpose
@@ -26,7 +27,6 @@ OTHER_NAMES = {
     "record_s": ("record length", "record time"),
     "mean_mm": ("mean height",),
 }
-FARTHEST = 100  # widths of an input's range, beyond which a value is taken for a slip of units
 ONLY_BENCHMARK = 'to reuse only the benchmark, set take = "benchmark"'
 
 
@@ -157,7 +157,8 @@ class _Source:
                 table = self._table
                 raise BadInput(f"{table.source} has no column for {each.key} ({table.listing()}){hint}")
             for row in rows:
-                if not abs(values[row] - each.low) <= FARTHEST * (each.high - each.low):
+                # A little short of the study's own limit, so that it never refuses what was taken in.
+                if not abs(values[row]) <= 0.9 * FARTHEST * max(-each.low, each.high):
                     cause = "missing" if np.isnan(values[row]) else f"{values[row]:g}; is its unit right?"
                     raise self._wrong(row, f"{each.key} is {cause}")
             columns.append(values * each.scale)

@@ -34,6 +34,12 @@ def scale_of(key: str) -> float:
     return UNITS[unit][1] if unit else 1.0
 
 
+def require_millimetres(field: str, size: float) -> None:
+    """Elements and probes are not placed more finely than 1 mm, so less than that was meant as metres."""
+    if field.endswith("_mm") and 0 < size < 1:
+        raise BadInput(f"{field}: {size:g} is less than a millimetre; if that is in m, write {1000 * size:g}")
+
+
 @dataclass(frozen=True)
 class Input:
     """One coordinate of theta. `low` and `high` are in `unit`, and theta is `scale` times that."""

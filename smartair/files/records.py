@@ -64,18 +64,15 @@ def encode_th(record: Record) -> bytes:
     return cobra.encode(record)
 
 
-def is_complete(file: bytes | str | Path) -> bool:
+def is_complete(file: Path) -> bool:
     """False while a .th file is absent or shorter than its header promises.
 
     A damaged file is complete, since waiting will not mend it. So is one that leaves its sample
     count at 0 and ends on a whole block, so a watcher should also wait for the size to settle.
     """
     try:
-        if isinstance(file, bytes):
-            cobra.read_header(file, len(file), "")
-        else:
-            with Path(file).open("rb") as opened:
-                cobra.read_header(opened.read(cobra.LONGEST_HEADER), Path(file).stat().st_size, "")
+        with file.open("rb") as opened:
+            cobra.read_header(opened.read(cobra.LONGEST_HEADER), file.stat().st_size, "")
     except (cobra.Unfinished, OSError):
         return False
     except BadInput:

@@ -113,7 +113,7 @@ def test_a_typed_table_is_read_with_its_units():
         ("iu_180mm,iu_340mm,iu_500mm\n0.2,,0.1\n", REPEATS, "at 340 mm is missing"),
         ("a,b,c\n0.2,0.2,0.1\n", REPEATS, "no intensities, such as iu_180mm"),
         ("mean,amplitude,iu_180mm,iu_340mm,iu_500mm\n80,10,0.2,0.2,0.1\n", CONDITIONS, "is its unit right"),
-        ("mean_mm,amplitude,iu_180mm,iu_340mm,iu_500mm\n80,1,0.2,0.2,0.1\n", CONDITIONS, "elements' travel"),
+        ("mean_mm,amplitude,iu_180mm,iu_340mm,iu_500mm\n80,.1,0.2,0.2,0.1\n", CONDITIONS, "elements' travel"),
         ("Fan speed [rpm],iu_180mm,iu_340mm,iu_500mm\n700,0.2,0.2,0.1\n", REPEATS, "is 700 there, and 600"),
         ("Record length (s),iu_180mm,iu_340mm,iu_500mm\n5,0.2,0.2,0.1\n", REPEATS, "record_s is 5 there"),
         ("mean_mm,amplitude_mm,180,340,500\n80,10,0.2,0.2,0.1\n", CONDITIONS, "no intensities, such as"),

@@ -51,18 +51,19 @@ def test_flow_from_behind_is_a_dropout_for_a_cobra_but_not_in_a_table():
 def test_a_file_being_written_is_not_complete(tmp_path):
     data, path = encode_th(record_of_length(8)), tmp_path / "a.thA"
     assert not is_complete(path)
-    assert not any(is_complete(data[:size]) for size in range(len(data)))
-    path.write_bytes(data[:-1])
-    assert not is_complete(path)
+    for size in range(len(data)):
+        path.write_bytes(data[:size])
+        assert not is_complete(path)
     with pytest.raises(BadInput, match="cut short"):
         read_record(path)
     path.write_bytes(data)
     assert is_complete(path)
 
 
-def test_other_tfi_files_are_refused():
+def test_other_tfi_files_are_refused(tmp_path):
     data = struct.pack("<i", 101) + bytes(100)
-    assert is_complete(data)
+    (tmp_path / "a.thA").write_bytes(data)
+    assert is_complete(tmp_path / "a.thA")
     with pytest.raises(BadInput, match="not velocities"):
         parse_record(data, "a.thA")
 
