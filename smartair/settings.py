@@ -73,7 +73,9 @@ def validate(model: type[S], data: Any, prefix: str = "", document: Document | N
     try:
         return model.model_validate(data, context=document)
     except ValidationError as error:
-        problems = dict.fromkeys(_explain(problem, model) for problem in error.errors()[:8])
+        # A list whose items are wrong is also reported as too short.
+        found = [each for each in error.errors() if each["type"] != "too_short"] or error.errors()
+        problems = dict.fromkeys(_explain(problem, model) for problem in found[:8])
         raise BadInput(prefix + "; ".join(problems)) from None
 
 

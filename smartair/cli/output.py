@@ -27,7 +27,7 @@ def _lines(result: dict[str, Any], indent: str = "") -> Iterator[str]:
         if isinstance(value, dict) and value:
             yield label
             yield from _lines(value, indent + "  ")
-        elif value is not None and value != [] and value != {}:
+        elif value not in (None, "", [], {}):
             yield f"{label} {words.text(value)}"
 
 

@@ -30,7 +30,8 @@ def init(
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(EXAMPLES / name, folder / name)
     written = [str(folder / name) for name in names]
-    advice = "Edit rig.toml and a job. Then, in their folder: smartair check rig.toml wake-plane.toml"
+    rig, job = folder / "rig.toml", folder / "wake-plane.toml"
+    advice = f"Edit {rig} and a job. Then: smartair check {rig} {job}"
     show({"files": written}, as_json, "\n".join([*written, advice]))
 
 
@@ -64,6 +65,8 @@ def check(
         result["devices"] = _reach(rig, devices and bool(rigs))
     result["calibrations"] = {name: calibration.describe() for name, calibration in calibrations.items()}
     result["ok"] = not any("fault" in device for device in result.get("devices", {}).values())
+    if not result["ok"] and result["simulated"]:
+        result["advice"] = "to rehearse, leave `smartair emulate` running on this rig file"
     show(result, as_json)
     raise typer.Exit(not result["ok"])
 

@@ -24,7 +24,7 @@ def run_line(run: Result) -> str:
         parts.append(f"accuracy {100 * progress['accuracy']:.2g} %")
     if progress.get("summary"):
         parts.append(progress["summary"])
-    if run["step"] and progress.get("seconds_left"):
+    if run["step"] and (progress.get("seconds_left") or 0) >= 1:
         parts.append(f"about {duration(progress['seconds_left'])} still needed")
     return ", ".join(parts)
 

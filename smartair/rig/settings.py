@@ -9,7 +9,7 @@ from smartair.settings import FileName, NonNegative, Number, Point, Positive, Se
 
 Channel = Annotated[int, Field(strict=True, ge=1, le=512)]  # counted from 1, as on the scanner's case
 ROLES = ("scanner", "mover", "fans", "terrain", "records")
-LONGEST_TRAVEL = 50  # m
+LONGEST_TRAVEL, LONGEST_PART, THICKEST_PART = 50, 10, 0.5  # m; anything larger was typed in millimetres
 ORIGIN = (0.0, 0.0, 0.0)
 
 
@@ -32,6 +32,22 @@ class Rod(Settings):
     start_m: Point
     end_m: Point
     radius_m: Positive
+
+
+class BodyPart(Rod):
+    @model_validator(mode="after")
+    def _plausible(self) -> Self:
+        if self.radius_m > THICKEST_PART or max(map(abs, self.start_m + self.end_m)) > LONGEST_PART:
+            raise ValueError("it is too large for a part of a probe: is it in metres?")
+        return self
+
+
+class Walls(Bounds):
+    @model_validator(mode="after")
+    def _plausible(self) -> Self:
+        if min(high - low for low, high in zip(self.lower_m, self.upper_m, strict=True)) > LONGEST_TRAVEL:
+            raise ValueError(f"they are over {LONGEST_TRAVEL} m apart every way: are they in metres?")
+        return self
 
 
 class BoxKeepOut(Bounds):
@@ -73,7 +89,7 @@ class Probe(Settings):
     lag_s: Annotated[Number, Field(ge=-1, le=1)] = 0
     tool_offset_m: Point = ORIGIN
     mounting_deg: Point = ORIGIN
-    body: tuple[Rod, ...] = ()  # in the probe's frame
+    body: tuple[BodyPart, ...] = ()  # in the probe's frame
 
 
 class Pitot(Settings):
@@ -114,8 +130,8 @@ class MoverTable(DeviceTable, Bounds):
     max_acceleration_m_s2: Annotated[Positive, Field(le=50)]
     origin_m: Point = ORIGIN
     rotation_deg: Point = ORIGIN
-    margin_m: Positive = 0.01
-    reaction_time_s: NonNegative = 0.1
+    margin_m: Annotated[Positive, Field(le=0.5)] = 0.01
+    reaction_time_s: Annotated[NonNegative, Field(le=5)] = 0.1
     park_m: Point | None = None
 
     @model_validator(mode="after")
@@ -156,7 +172,7 @@ class Rig(Settings):
     pitot: Pitot | None = None
     phase: Phase | None = None
     scalars: dict[ScalarName, Scalar] = Field(default_factory=dict)
-    walls: Bounds | None = None
+    walls: Walls | None = None
     keep_out: tuple[
         Annotated[BoxKeepOut | CylinderKeepOut | StlKeepOut, Field(discriminator="shape")], ...
     ] = ()

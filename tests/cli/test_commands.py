@@ -113,6 +113,8 @@ def test_check_reports_every_unreachable_device_at_once(smartair, tmp_path):
         ({"mover": {"park_m": [0, 0, 9]}}, "mover: park_m is outside"),
         ({"mover": {"upper_m": [600, 500, 600]}}, "are they in metres?"),
         ({"keep_out": [{"shape": "box", "lower_m": [99, -9, 99], "upper_m": [200, 9, 260]}]}, "in metres?"),
+        ({"walls": {"lower_m": [-900, -400, -100], "upper_m": [900, 400, 700]}}, "walls: they are over"),
+        ({"probe": {"body": [{"start_m": [0, 0, 0], "end_m": [0.1, 0, 0], "radius_m": 3}]}}, "in metres?"),
         ({"scalars": {"cp": {"channel": 9}}}, "scalars: the field already uses the name 'cp'"),
         ({"air": {"pressure_pa": 1013}}, "air.pressure_pa"),
         ({"simulation": None}, "needs a [simulation] table"),
