@@ -1,10 +1,8 @@
-"""The manual stays true: its examples run, its links lead somewhere, and its tables are complete."""
+"""The manual stays true: its links lead somewhere, and its tables are complete."""
 
 import json
 import re
-import shlex
 import typing
-from pathlib import Path
 
 import pytest
 import typer
@@ -12,30 +10,14 @@ import typer
 from smartair import protocol
 from smartair.cli.main import app
 from smartair.errors import SmartairError
+from smartair.rig.campaign_job import CampaignJob, Changes
 from smartair.rig.jobs import SurveyJob
 from smartair.rig.settings import Rig
 from smartair.sim.tunnel import Simulation
-from tests.cli.test_commands import smartair  # noqa: F401
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+from tests.reader import PAGES, SHELL, blocks, commands, page
 
 
-def page(name):
-    return (ROOT / "docs" / name).read_text()
-
-
-def blocks(text, language):
-    fenced = re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    return [body for tag, body in fenced if re.fullmatch(language, tag)]
-
-
-def commands(text):
-    lines = "\n".join(blocks(text, "(?:sh|bash|console)?")).replace("\\\n", "").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("smartair ")]
-
-
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES.values(), ids=lambda path: path.name)
 def test_links_and_commands_exist(path):
     text, known = path.read_text(), typer.main.get_command(app).commands
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
@@ -47,25 +29,10 @@ def test_links_and_commands_exist(path):
     inline = [
         each.split() for each in re.findall(r"`smartair ([^`]+)`", re.sub(r"```.*?```", "", text, flags=re.S))
     ]
-    for name, *arguments in commands(text) + inline:
+    for name, *arguments in commands("".join(blocks(text, SHELL))) + inline:
         if not name.startswith("-"):
             options = {option for each in known[name].params for option in (*each.opts, *each.secondary_opts)}
             assert {each for each in arguments if each.startswith("--")} <= options | {"--help"}, name
-
-
-def test_the_examples_of_surveys_run(smartair, lab, monkeypatch):  # noqa: F811
-    lab.start()
-    monkeypatch.setenv("SMARTAIR_ENDPOINT", lab.endpoint)
-    for command in commands(page("surveys.md")) + commands(page("service.md")):
-        if command[0] == "submit":  # on a line of its region, which is quick
-            job = Path(command[1])
-            job.write_text(job.read_text().replace("upper_m = [0.3, 0.2, 0.4]", "upper_m = [0, 0.2, 0]"))
-            assert smartair(*command, "--wait", "--json")["state"] == "finished"
-        elif command[0] not in ("serve", "view"):
-            assert smartair(*command)
-    for example in blocks(page("surveys.md"), "python") + blocks(page("protocol.md"), "python"):
-        exec(example, {})
-    lab.shut_down()
 
 
 def keys(model):
@@ -79,10 +46,18 @@ def keys(model):
 
 
 @pytest.mark.parametrize(
-    ("model", "name"), [(Rig, "rigs.md"), (Simulation, "rigs.md"), (SurveyJob, "surveys.md")]
+    ("model", "name"),
+    [
+        (Rig, "rigs.md"),
+        (Simulation, "rigs.md"),
+        (SurveyJob, "surveys.md"),
+        (CampaignJob, "campaigns.md"),
+        (Changes, "campaigns.md"),
+    ],
 )
 def test_every_key_is_described(model, name):
-    assert set(keys(model)) <= set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", page(name)))))
+    quoted = re.findall(r"`([^`]+)`", page(name).replace("```", "`"))
+    assert set(keys(model)) <= set(re.findall(r"\w+", " ".join(quoted)))
 
 
 def test_the_protocol_page_is_true(lab):

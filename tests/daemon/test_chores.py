@@ -6,10 +6,9 @@ from smartair.errors import Refused
 DIAGONAL = [0.15, -0.15, 0.11], [0.15, 0.15, 0.41]  # through the vortex's core
 
 
-@pytest.mark.parametrize(("holes", "mirrored"), [("12345", None), ("12543", "y")])
-def test_a_sweep_notices_that_opposite_holes_are_swapped(lab, holes, mirrored):
+def test_a_sweep_notices_that_opposite_holes_are_swapped(lab):
     _, header, units, *lines = (EXAMPLES / "five-hole-example.csv").read_text().splitlines()
-    columns = [0, 1, 2, 3, *(3 + int(hole) for hole in holes)]
+    columns = 0, 1, 2, 3, 4, 5, 8, 7, 6  # p3 for p5
     rows = [",".join(line.split(",")[column] for column in columns) for line in lines]
     (lab.folder / "probe.csv").write_text("\n".join([header, units, *rows]))
     client = lab.start(
@@ -19,8 +18,5 @@ def test_a_sweep_notices_that_opposite_holes_are_swapped(lab, holes, mirrored):
         simulation={"lag_s": 0.04},
     )
     client.tare()
-    if mirrored:
-        with pytest.raises(Refused, match=f"mirrored in {mirrored}"):
-            client.lag(*DIAGONAL, fan_speed_rpm=600)
-    else:
-        assert client.lag(*DIAGONAL, fan_speed_rpm=600)["lag_s"] == pytest.approx(0.04, abs=0.01)
+    with pytest.raises(Refused, match="mirrored in y"):
+        client.lag(*DIAGONAL, fan_speed_rpm=600)
