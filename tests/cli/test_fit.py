@@ -67,6 +67,14 @@ def test_mixed_units_and_a_mirrored_axis_are_remarked_on(run):
     assert "incompressible" in run(eddy.assign(v=-eddy.v), planar_flow=True)[0]["notes"][-1]
 
 
+def test_a_flow_that_expands_is_fitted_as_it_is_and_remarked_on(run):
+    x, y, z = np.random.default_rng(1).random((3, 100))
+    nozzle = {"u": 150 + 60 * x**2, "v": -10 * x * y, "w": -10 * x * z}
+    result, field = run(pd.DataFrame({"x": x, "y": y, "z": z} | nozzle), spacing_m=0.25)
+    assert abs(field.u - 150 - 60 * field.x**2).median() < 0.2
+    assert "far from incompressible" in result["notes"][-1]
+
+
 def test_a_box_of_pressures_alone(run):
     x, y, z = np.random.default_rng(1).random((3, 60))
     _, field = run(pd.DataFrame({"x": x, "y": y, "z": z, "p [kPa]": x + y * z}), spacing_m=0.25)

@@ -7,6 +7,7 @@ from smartair.field.smooth.covariance import gram
 from smartair.field.smooth.posterior import Mean, Posterior, scatter, solve
 
 POINTS, SLACK, DIFFERENCE = 500, 0.2, 0.01
+MOST_SURPRISE = 2.0  # χ² per point; flows that obey continuity give about 1 or less
 
 
 class Continuity:
@@ -32,6 +33,8 @@ class Continuity:
     def imposed_on(self, mean: Mean) -> Mean:
         slack = np.diag(SLACK**2 * self._covariance.diagonal() + 1e-10)
         pull = -np.linalg.solve(self._covariance + slack, self._divergence)
+        if -pull @ self._divergence > MOST_SURPRISE * POINTS:  # the data show that it does not hold
+            return mean
         extra, weights = np.zeros((len(mean.weights), len(self._gains), 2 * POINTS)), mean.weights.copy()
         for k, (c, gain) in enumerate(self._gains.items()):
             weights[c] -= gain @ pull
