@@ -31,7 +31,7 @@ LABELS = {
         for name, units in {"p": "Pa", "u": "m/s", "v": "m/s", "w": "m/s"}.items()
     },
 }
-_TAKEN = {*LABELS, *"xyz", "time", "phase", "flag", "velocity", "has_value", "units", "long_name", "about"}
+_TAKEN = {*LABELS, *"xyz", "time", "phase", "flag", "velocity", "units", "long_name", "about"}
 
 
 def is_taken(name: str) -> bool:

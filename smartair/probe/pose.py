@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from filterpy.kalman import KalmanFilter
 
 from smartair.blocks import Array, Block, Mask, Poses
 from smartair.compiled import kernel
@@ -13,10 +12,13 @@ from smartair.probe.clock import ClockFit
 BANDWIDTH = 2 * np.pi * 12  # rad/s; above what an arm or a hand does, whatever the rate of the poses
 MAX_GAP = 0.25  # s without a pose that is bridged
 SETTLING = 0.029  # s after the first pose, or a longer gap, before the rates are known
+STEADY = 0.01  # of the step: poses that come this evenly share one gain
 _START = np.diag(BANDWIDTH ** np.array([1, 3, 5])) * [10, 1000, 100]  # wide, so that the first poses decide
 _POSITION = np.array([[1.0, 0.0, 0.0]])
-_MOTION, _MOTION_POWERS = np.array([[1, 1, 1 / 2], [0, 1, 1], [0, 0, 1]]), [[0, 1, 2], [0, 0, 1], [0, 0, 0]]
-_JERK, _JERK_POWERS = 1 / np.array([[20, 8, 6], [8, 3, 2], [6, 2, 1]]), [[5, 4, 3], [4, 3, 2], [3, 2, 1]]
+_MOTION = np.array([[1, 1, 1 / 2], [0, 1, 1], [0, 0, 1]])
+_MOTION_POWERS = np.array([[0, 1, 2], [0, 0, 1], [0, 0, 0]])
+_JERK = 1 / np.array([[20, 8, 6], [8, 3, 2], [6, 2, 1]])
+_JERK_POWERS = np.array([[5, 4, 3], [4, 3, 2], [3, 2, 1]])
 
 
 @dataclass(frozen=True)
@@ -53,14 +55,17 @@ class PoseFilter:
     """A Kalman filter of constant acceleration on the tip's position and the probe's quaternion.
 
     Filtering the tip, not the flange, puts the rotation about the tool offset into its velocity. The seven
-    coordinates share one covariance, so they are the columns of one filter.
+    coordinates share one covariance, and so one gain.
     """
 
     def __init__(self, frames: Frames) -> None:
+        from filterpy.kalman import KalmanFilter  # slow to import, and reports need only `States`
+
         self._frames = frames
         self._clock = ClockFit()
         self._kalman = KalmanFilter(dim_x=3, dim_z=1)
-        self._kalman.x = np.zeros((3, 7))
+        self._estimate = np.zeros((3, 7))
+        self._settled_step = np.nan  # the step between poses at which the gain no longer changes
         self._time = self._started = -np.inf
 
     def add(self, poses: Poses) -> States:
@@ -76,24 +81,39 @@ class PoseFilter:
             self._time, self._started = time[-1], started[-1]
             place, attitude = self._frames.tip(poses.position[rows], poses.orientation[rows])
             measured = np.hstack([place, attitude.as_quat()])
-            estimates = self._filter(measured, np.minimum(step, MAX_GAP), follows)
+            step = np.minimum(step, MAX_GAP)
+            gain = np.array([*map(self._gain, step.tolist(), follows.tolist())], float)
+            estimates = _track(self._estimate, measured, step, follows, gain)
         return _states(time, estimates[:, 0], estimates[:, 1] * tracked[:, None], tracked)
 
-    def _filter(self, measured: Array, step: Array, follows: Mask) -> Array:
-        # Only the ratio of the two noises matters. This one gives the same bandwidth at every rate.
-        motion = _MOTION * step[:, None, None] ** _MOTION_POWERS
-        jerk = _JERK * step[:, None, None] ** _JERK_POWERS * BANDWIDTH**6
-        kalman, estimates = self._kalman, np.empty((len(step), 3, 7))
-        for row, pose in enumerate(measured):
-            if pose[3:] @ kalman.x[0, 3:] < 0:  # q and −q are the same attitude
-                pose[3:] *= -1
-            if follows[row]:
-                kalman.predict(F=motion[row], Q=jerk[row])
-                kalman.update(pose, R=np.array([[1 / step[row]]]), H=_POSITION)
-            else:
-                kalman.x, kalman.P = _POSITION.T * pose, _START
-            estimates[row] = kalman.x
-        return estimates
+    def _gain(self, step: float, follows: bool) -> Array:
+        kalman = self._kalman
+        if not follows:
+            kalman.P, self._settled_step = _START, np.nan
+        elif not abs(step - self._settled_step) < STEADY * step:
+            # Only the ratio of the two noises matters. This one gives the same bandwidth at every rate.
+            before = kalman.K.copy()
+            kalman.predict(F=_MOTION * step**_MOTION_POWERS, Q=_JERK * step**_JERK_POWERS * BANDWIDTH**6)
+            kalman.update(np.zeros(1), R=np.array([[1 / step]]), H=_POSITION)
+            self._settled_step = step if (abs(kalman.K - before) < 1e-8 * abs(before)).all() else np.nan
+        return np.array(kalman.K)
+
+
+@kernel()
+def _track(x: Array, measured: Array, step: Array, follows: Mask, gain: Array) -> Array:
+    """Predict and correct the state `x` (3, 7): the coordinates, their rates and their accelerations."""
+    estimates = np.empty((len(step), 3, 7))
+    for row, h in enumerate(step):
+        alike = 0.0
+        for c in range(3, 7):
+            alike += measured[row, c] * x[0, c]
+        for c in range(7):
+            seen = -measured[row, c] if c >= 3 and alike < 0 else measured[row, c]  # q and −q are the same
+            ahead = x[0, c] + h * x[1, c] + h * h / 2 * x[2, c], x[1, c] + h * x[2, c], x[2, c]
+            for k in range(3):
+                x[k, c] = ahead[k] + gain[row, k, 0] * (seen - ahead[0]) if follows[row] else seen * (k == 0)
+                estimates[row, k, c] = x[k, c]
+    return estimates
 
 
 def _states(time: Array, pose: Array, rate: Array, tracked: Mask) -> States:

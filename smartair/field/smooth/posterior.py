@@ -9,7 +9,7 @@ from scipy.linalg import blas
 from smartair.blas import in_parallel
 from smartair.blocks import Array, Index, Mask
 from smartair.field.smooth.covariance import gram, superpose
-from smartair.field.smooth.kernel import Kernel, observed_covariance
+from smartair.field.smooth.kernel import Kernel, Places, observed_covariance
 from smartair.field.smooth.pools import Pools, pairs_among, partition
 
 CHUNK = 2048  # places at a time, so that the work stays in the processor's cache
@@ -58,15 +58,22 @@ class Mean:
     def __call__(self, x: Array, outputs: list[int] | slice = slice(None)) -> Array:
         """(n, output)"""
         weights, channels = self.weights[outputs], self.channels[outputs]
-        used = weights.any(0)
-        z, a = self.kernel.embed(self.centres[used]).of(channels)
-        a, out = a * weights[:, None, used], np.empty((len(x), len(weights)))
+        z, a = self.kernel.embed(self.centres).of(channels)
+        weighted, out = Places(z, a * weights[:, None]), np.tile(weights.sum(1), (len(x), 1))
+        # Continuity's centres each weigh on one output, so most of a block's sums can be left out.
+        blocks = [
+            (used, weighted.part(block).of(used))
+            for block in chunks(len(self.centres), 500)
+            if len(used := np.flatnonzero(weights[:, block].any(1)))
+        ]
 
         def fill(rows: slice) -> None:
-            out[rows] = superpose(*self.kernel.embed(x[rows]).of(channels), z, np.ascontiguousarray(a))
+            here = self.kernel.embed(x[rows])
+            for used, centres in blocks:
+                out[rows, used] += superpose(*here.of(channels[used]), *centres)
 
         in_parallel(fill, chunks(len(x)))
-        return np.asarray(out + weights.sum(1))
+        return out
 
 
 @dataclass(frozen=True)
