@@ -117,10 +117,10 @@ def true_indices(tunnel, family, benchmarks):
     """Main (benchmarks, inputs), and of pairs (benchmarks, inputs, inputs)."""
 
     def distances(thetas):
-        profiles = tunnel.profile(family.row_heights(thetas))
+        profiles = np.vstack([tunnel.profile(rows) for rows in np.split(family.row_heights(thetas), 16)])
         return np.column_stack([true_distance(tunnel, profiles, each, draws=200) for each in benchmarks])
 
-    halves = np.hsplit(sobol(8192, 2 * len(family.names), seed=2**20), 2)
+    halves = np.hsplit(sobol(32768, 2 * len(family.names), seed=2**20), 2)
     main, _, pairs = pick_and_freeze(distances, *map(Inputs(family.laws).at, halves))
     return main.T, pairs.T
 
