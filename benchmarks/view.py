@@ -10,7 +10,7 @@ from playwright.sync_api import sync_playwright
 from benchmarks.timing import SIZES, print_table, timed
 from smartair.field.base import LABELS
 from smartair.field.region import grid_points
-from smartair.files.surveys import FIELD_FILE
+from smartair.files.store import FIELD_FILE
 from smartair.sim.flow import Flow
 from smartair.sim.vortex import tip_vortex
 from tests.view.helpers import QUIET, campaign_run, survey_run, url_of, viewing

@@ -198,7 +198,9 @@ class Client:
                 folder = self._path.parent if self._path else None
                 if folder and os.access(folder, os.F_OK) and not os.access(folder, os.X_OK):
                     raise Unreachable(f"this user may not use {self.endpoint}; join the daemon's group")
-                raise Unreachable(f"no daemon is running at {self.endpoint}; start one with `smartair serve`")
+                raise Unreachable(
+                    f"no daemon is running at {self.endpoint}; start one with `smartair serve`, or its service"
+                )
         raise Unreachable(f"nothing answered at {self.endpoint} within {self.timeout:g} s")
 
     def _exchange(self, socket: "zmq.Socket[bytes]", message: Result, timeout: float) -> Result:

@@ -11,7 +11,7 @@ import xarray
 from smartair.cli.options import EXAMPLES
 from smartair.field.region import grid_points
 from smartair.files.calibrations import Calibration
-from smartair.files.surveys import FIELD_FILE
+from smartair.files.store import FIELD_FILE
 from smartair.probe.air import LIQUID
 from smartair.rig.kinds import parse_job
 from smartair.settings import Document

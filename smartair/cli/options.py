@@ -9,7 +9,7 @@ from smartair.client import Client
 from smartair.errors import NotFound, SmartairError
 
 EXAMPLES = (Path(__file__).parents[1] / "examples").resolve()
-DATA = Path("runs")
+DATA, SERVICES_DATA = Path("runs"), Path("/var/lib/smartair")
 
 Endpoint = Annotated[
     str | None,
@@ -22,11 +22,12 @@ RunName = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder, id 
 
 
 def data_folder(data: Path | None, endpoint: str | None = None) -> Path:
-    """The one named; else the daemon's, if one answers; else ./runs."""
+    """The one named; else the daemon's, if one answers; else ./runs, or a stopped service's."""
     try:
-        return data or Path(Client(endpoint, timeout=1).runs()["data"])
+        return data or Path(Client(endpoint, timeout=1).call("hello")["data"])
     except SmartairError:
-        return DATA
+        services = list(SERVICES_DATA.glob("*/"))
+        return services[0] if len(services) == 1 and not DATA.exists() else DATA
 
 
 def find_run(name: str, data: Path | None, endpoint: str | None = None) -> Path:

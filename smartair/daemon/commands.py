@@ -103,7 +103,12 @@ class Commands:
         )
 
     async def _hello(self, command: protocol.Hello) -> Result:
-        return {"version": self._version, "boot": self._boot, "uptime_s": time.monotonic() - self._born}
+        return {
+            "version": self._version,
+            "boot": self._boot,
+            "uptime_s": time.monotonic() - self._born,
+            "data": self._supervisor.queue.data,
+        }
 
     async def _status(self, command: protocol.Status) -> Result:
         return self.status()

@@ -7,9 +7,9 @@ from functools import partial
 from smartair.daemon.bus import Inbox
 from smartair.daemon.run import Run
 from smartair.errors import Refused
-from smartair.files.store import Store
+from smartair.files.store import LIVE_FILE, Store
 from smartair.files.survey_fields import FieldWriter
-from smartair.files.surveys import LIVE_FILE, SurveyPlan
+from smartair.files.surveys import SurveyPlan
 from smartair.survey.model import Snapshot
 
 EVERY = 1.0  # s of real time, on a fast clock too

@@ -14,11 +14,9 @@ from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
 from smartair.errors import Refused
 from smartair.files.rigs import LoadedRig
-from smartair.files.store import Store, utc_now
+from smartair.files.store import FIELD_FILE, LIVE_FILE, Store, utc_now
 from smartair.files.survey_fields import FieldWriter, tally
 from smartair.files.surveys import (
-    FIELD_FILE,
-    LIVE_FILE,
     NEAR,
     Learned,
     Segment,

@@ -18,7 +18,7 @@ from smartair.errors import BadInput, NotFound
 from smartair.settings import Document
 
 FORMAT = 1
-FILE = "run.sqlite"
+FILE, FIELD_FILE, LIVE_FILE = "run.sqlite", "field.nc", "live.nc"
 STREAMS: dict[str, type[Pressures | Poses]] = {"pressures": Pressures, "poses": Poses}
 SUMMARY = ("id", "kind", "name", "state", "reason", "simulated", "submitted", "estimated_s")
 SCHEMA = f"""

@@ -22,7 +22,6 @@ from smartair.rig.jobs import SurveyJob
 from smartair.survey.model import Model
 from smartair.survey.planner import Brief
 
-FIELD_FILE, LIVE_FILE = "field.nc", "live.nc"
 USUAL_SPACING, USUAL_POINTS = 0.01, 200_000
 NEAR = 0.005  # m: samples further outside the region, on the way in or round a model, are not used
 BREAK = 5.0  # s put between segments, so that no average spans two

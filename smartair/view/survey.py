@@ -8,8 +8,7 @@ import numpy as np
 
 from smartair.files.fields import field_file
 from smartair.files.rigs import LoadedRig
-from smartair.files.store import Store
-from smartair.files.surveys import FIELD_FILE, LIVE_FILE
+from smartair.files.store import FIELD_FILE, LIVE_FILE, Store
 from smartair.rig.jobs import SurveyJob
 from smartair.view import scene
 from smartair.view.figures import Choice, Panel

@@ -12,8 +12,7 @@ import xarray
 from smartair.cli.options import EXAMPLES
 from smartair.files.campaigns import CampaignRun, Experiment, Purpose
 from smartair.files.rigs import LoadedRig
-from smartair.files.store import Store, utc_now
-from smartair.files.surveys import FIELD_FILE
+from smartair.files.store import FIELD_FILE, Store, utc_now
 from smartair.settings import Document
 from smartair.sim.boundary_layer import BoundaryLayer
 

@@ -10,8 +10,7 @@ from playwright.sync_api import expect
 
 from smartair.cli.options import EXAMPLES
 from smartair.client import Client
-from smartair.files.store import Store
-from smartair.files.surveys import LIVE_FILE
+from smartair.files.store import LIVE_FILE, Store
 from smartair.settings import Document
 from smartair.view.report import write_report
 from tests.view.helpers import MARKUP, campaign_run, survey_run, url_of, viewing, write_field

@@ -8,8 +8,7 @@ from typer.testing import CliRunner
 
 from smartair.cli.main import app
 from smartair.errors import Refused
-from smartair.files.store import Store
-from smartair.files.surveys import FIELD_FILE
+from smartair.files.store import FIELD_FILE, Store
 from smartair.motion.shapes import Box, Mesh
 from smartair.view import flowlines, scene
 from smartair.view.campaign import CampaignView

@@ -99,15 +99,6 @@ def _enter(storage: Storage, serials: Index, root: int) -> tuple[int, int]:
 
 
 @kernel()
-def _pour(storage: Storage, serial: int, rows: Array) -> tuple[int, int]:
-    ring = storage.ring
-    for i in range(len(rows)):
-        for column in range(rows.shape[1]):
-            ring[(serial + i) % RING, column] = rows[i, column]
-    return _enter(storage, np.arange(serial, serial + len(rows)), 0)
-
-
-@kernel()
 def _chain(nodes: Records, earlier: Index, at: int, oldest: int) -> Index:
     serials = np.zeros(min(nodes[at]["rows"], RING), np.intp)
     serial, place = nodes[at]["last"], len(serials)
@@ -186,7 +177,9 @@ class Nodes:
 
     def pour(self, rows: Array) -> tuple[int, int]:
         """Take rows until a leaf is due for its tests. Returns how many, and that leaf or -1."""
-        taken, due = _pour(self._storage, self.serial, rows[:AHEAD])
+        serials = np.arange(self.serial, self.serial + min(len(rows), AHEAD))
+        self._ring[serials % RING] = rows[:AHEAD]
+        taken, due = _enter(self._storage, serials, 0)
         self.serial += taken
         return taken, due
 

@@ -21,12 +21,11 @@ GROUP = 200  # pools whose likelihood is taken jointly: the cost grows as its cu
 def _subtract_outer(upper: Array, vectors: Array) -> None:
     """Turn the upper triangle of a symmetric matrix M into the whole of the sum of M - v vᵀ."""
     for i in range(len(upper)):
-        row = upper[i, i:]
-        row *= len(vectors)
-        for v in vectors:
-            for j in range(len(row)):
-                row[j] -= v[i] * v[i + j]
-        upper[i:, i] = row
+        for j in range(i, len(upper)):
+            total = 0.0
+            for k in range(len(vectors)):
+                total += upper[i, j] - vectors[k, i] * vectors[k, j]
+            upper[i, j] = upper[j, i] = total
 
 
 def evidence(kernel: Kernel, pools: Pools, modes: tuple[Array, Array]) -> tuple[float, dict[str, Array]]:

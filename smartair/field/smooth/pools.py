@@ -11,31 +11,41 @@ from smartair.compiled import kernel
 WIDTHS = np.array([1.0, 2.0, 5.0, 12.0, 30.0])  # of the noise's triangular correlations, in hops
 
 
-@kernel()
 def partition(x: Array, weight: Array, most: int) -> Index:
     """Label the points with k-d cells, splitting first those with the largest sum of squares."""
-    label, count, axes = np.zeros(len(x), np.intp), 1, x.shape[1]
     if len(x) <= most:
         return np.arange(len(x))
+    x, weight = np.ascontiguousarray(x, float), np.ascontiguousarray(weight, float)
+    label, count = np.zeros(len(x), np.intp), 1
     while count < most:
-        total, first, second = np.zeros((count, 1)), np.zeros((count, axes)), np.zeros((count, axes))
-        for i in range(len(x)):
-            total[label[i], 0] += weight[i]
-            for axis in range(axes):
-                first[label[i], axis] += weight[i] * x[i, axis]
-                second[label[i], axis] += weight[i] * x[i, axis] ** 2
+        total, first, second = _moments(x, weight, label, np.zeros((3, count, x.shape[1])))
         squares = second - first**2 / total
-        upper_half, across, before = np.zeros(count, np.intp), np.zeros(count, np.intp), count
-        for cell in np.argsort(-squares.sum(1))[: min(most - count, count // 4 + 1)]:
-            if squares[cell].max() > 1e-10 * total[cell, 0]:
-                upper_half[cell], across[cell], count = count, squares[cell].argmax(), count + 1
-        if count == before:
+        widest = np.argsort(-squares.sum(1))[: min(most - count, count // 4 + 1)]
+        if not len(split := widest[squares[widest].max(1) > 1e-10 * total[widest, 0]]):
             break
-        for i in range(len(x)):
-            cell = label[i]
-            if upper_half[cell] and x[i, across[cell]] * total[cell, 0] > first[cell, across[cell]]:
-                label[i] = upper_half[cell]
+        upper_half = np.arange(count)
+        upper_half[split], count = count + np.arange(len(split)), count + len(split)
+        _halve(x, label, squares.argmax(1), first / total, upper_half)
     return label
+
+
+@kernel()
+def _moments(x: Array, weight: Array, label: Index, sums: Array) -> Array:
+    """Each cell's weighted sums of 1, x and x²."""
+    for i in range(len(x)):
+        for axis in range(x.shape[1]):
+            sums[0, label[i], axis] += weight[i]
+            sums[1, label[i], axis] += weight[i] * x[i, axis]
+            sums[2, label[i], axis] += weight[i] * x[i, axis] ** 2
+    return sums
+
+
+@kernel()
+def _halve(x: Array, label: Index, across: Index, centre: Array, upper_half: Index) -> None:
+    for i in range(len(x)):
+        cell = label[i]
+        if x[i, across[cell]] > centre[cell, across[cell]]:
+            label[i] = upper_half[cell]
 
 
 def pooling(label: Index, weight: Array) -> sparse.csr_array:
