@@ -18,8 +18,8 @@ from smartair.field.smooth.kernel import NOISE, Kernel
 from smartair.field.smooth.learning import learn, levelled
 from smartair.field.smooth.margin import error_margin, looks
 from smartair.field.smooth.periodic import fit_periodic
-from smartair.field.smooth.pools import Pools, Readings, pool, pooling
-from smartair.field.smooth.posterior import Mean, Posterior, solve
+from smartair.field.smooth.pools import Pools, Readings, partition, pool, pooling
+from smartair.field.smooth.posterior import DETAIL, Mean, Posterior, chunks, solve
 from smartair.field.smooth.store import Visits
 from smartair.field.smooth.units import Channels, Units
 
@@ -57,12 +57,13 @@ def fit_averages(
     kernel = levelled(earlier.mean.kernel if earlier else Kernel.initial(units.span, len(channels)), readings)
     # A long run resolves more detail, and is fitted seldom enough to pay for more pools.
     growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
-    label = readings.labels(round(growth * effort.pools))
-    pools = pool(readings, label)
+    pools = pool(readings, readings.labels(round(growth * effort.pools)))
     if effort is not INTERIM and not earlier:
         kernel = _learned(kernel, readings, pools, INTERIM.iterations)
     kernel = _learned(kernel, readings, pools, effort.iterations)
-    posterior, axes = Posterior.of(kernel, pools), _tied_axes(units, channels) if effort.continuity else {}
+    label = _labels(kernel, readings, round(growth * effort.pools))
+    posterior = Posterior.of(kernel, pool(readings, label))
+    axes = _tied_axes(units, channels) if effort.continuity else {}
     mean, tied = _means(posterior, readings, label, len(channels.live), axes)
     fluctuations = _fluctuations(averages, channels, readings, label, posterior, mean, hop)
 
@@ -72,11 +73,20 @@ def fit_averages(
     margin = error_margin(
         Posterior.of(kernel, pool(checked, few)), _straightened(checked, few, mean), explored
     )
-    doubt = Posterior.of(kernel, pool(readings, readings.labels(round(growth * DOUBT_POOLS))))
+    doubt = Posterior.of(kernel, pool(readings, _labels(kernel, readings, round(growth * DOUBT_POOLS))))
     coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
     return SmoothField(
         region, None, channels, hop, tied, doubt, margin, explored, coverage, fluctuations, periodic
     )
+
+
+def _labels(kernel: Kernel, readings: Readings, most: int) -> Index:
+    """Pools that are smaller where, and in the direction in which, the kernel has found detail."""
+    z, detail = np.empty_like(readings.x), np.empty(len(readings.x))
+    for rows in chunks(len(z)):
+        places = kernel.embed(readings.x[rows])
+        z[rows], detail[rows] = places.z[DETAIL].T, np.sqrt((places.a[:, DETAIL:] ** 2).sum((0, 1)))
+    return partition(z, readings.hops * detail, most)
 
 
 def _unmerged(readings: Readings) -> Readings | None:
