@@ -3,22 +3,25 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from smartair.blocks import Array, Pressures
 from smartair.daemon.bus import Bus
 from smartair.daemon.link import Link
 from smartair.daemon.log import Log
 from smartair.errors import BadInput, Refused
+from smartair.files.rigs import LoadedRig
 from smartair.rig.clock import Clock
 from smartair.rig.roles import Scanner
-from smartair.rig.settings import Rig
 
 WINDOW = 2.0  # s of each mean
 STEADY = 0.02  # the range of three successive means of the dynamic pressure, over their level
 STEADY_PATIENCE = 120.0  # s
 LEAST_WIND = 1.0  # Pa
 STILL = 0.05  # Pa between two means of a tare, beyond their noise
+DRAUGHT = 0.2  # Pa, the least dynamic pressure that refuses a tare
 COASTING = 90.0  # s for which air may move after the fans have stopped
+LEFT_ON = 10.0  # s after which a wind that has not fallen is not waited for
 
 
 @dataclass(frozen=True)
@@ -45,12 +48,17 @@ class Gaps:
 
 
 class Acquisition:
-    def __init__(self, link: Link[Scanner], rig: Rig, clock: Clock, bus: Bus, log: Log) -> None:
-        assert rig.scanner
+    def __init__(self, link: Link[Scanner], loaded: LoadedRig, clock: Clock, bus: Bus, log: Log) -> None:
+        rig = loaded.settings
+        assert rig.scanner and loaded.calibration
         self.link, self._settings = link, rig.scanner
         self._rig, self._clock, self._bus, self._log = rig, clock, bus, log
         self._tare: Tare | None = None
         self._used = np.subtract(rig.pressure_channels, 1)
+        self._last_zeros = np.zeros(len(self._used))  # of the used channels, however old
+        # How the holes and the Pitot answer a wind, its static pressure and its two angles.
+        wind, *angles = np.hstack([loaded.calibration.near_axis, [[1, 0], [0, 0], [0, 0]]])
+        self._patterns = np.column_stack([wind, np.ones_like(wind), *angles])[: len(self._used)]
 
     async def watch(self) -> None:
         self._tare = None  # the scanner may have been switched off and on
@@ -79,16 +87,23 @@ class Acquisition:
 
     async def take_tare(self, patience: float = 0) -> Tare:
         """Air coasts on after the fans have stopped, so this waits until the readings hold still."""
-        deadline, earlier = self._clock.now() + patience, None
+        began, first, earlier = self._clock.now(), None, None
         while True:
             values = await self._listen()
             zeros = np.nan_to_num(values.mean(0))
             worst = self._used[np.argmax(np.abs(zeros[self._used]))]
             noise = float(values[:, self._used].std(0).max() / np.sqrt(len(values)))
+            first = first or abs(zeros[worst])
             if abs(zeros[worst]) > self._settings.max_offset_pa:
+                if abs(zeros[worst]) > 0.95 * first and self._clock.now() > began + LEFT_ON:
+                    patience = 0
                 why = (
                     f"channel {worst + 1} reads {zeros[worst]:.1f} Pa, "
                     f"and scanner.max_offset_pa is {self._settings.max_offset_pa:g}"
+                )
+            elif draught := self._draught(zeros):
+                why = (
+                    f"the channels read as in a wind of {draught:.1f} Pa; if there is none, zero the scanner"
                 )
             elif earlier is None:
                 earlier = zeros
@@ -97,12 +112,27 @@ class Acquisition:
                 why = f"the readings changed by {change:.2f} Pa in {WINDOW:g} s"
             else:
                 break
-            if self._clock.now() > deadline:
+            if self._clock.now() > began + patience:
                 raise Refused(f"no tare while air moves: {why}")
             earlier = zeros
-        self._tare = Tare(zeros, self._clock.now())
+        self._tare, self._last_zeros = Tare(zeros, self._clock.now()), zeros[self._used]
         self._log("tare taken", largest_offset_pa=round(float(zeros[worst]), 3))
         return self._tare
+
+    def _draught(self, zeros: Array) -> float:
+        """The dynamic pressure of a wind that is as small as an offset, or 0.
+
+        A wind moves the channels in a known pattern. Drift passes for it once in a thousand tares.
+        """
+        change = zeros[self._used] - self._last_zeros
+        for patterns in self._patterns[:, :2], self._patterns:  # along the probe, or at an angle
+            if (spare := len(change) - patterns.shape[1]) > 0:
+                inverse = np.linalg.pinv(patterns)
+                scatter = np.linalg.norm(change - patterns @ inverse @ change) / np.sqrt(spare)
+                wind, error = float(inverse[0] @ change), scatter * np.linalg.norm(inverse[0])
+                if wind > max(DRAUGHT, stdtrit(spare, 0.9995) * error):
+                    return wind
+        return 0.0
 
     def drift(self, earlier: Array, later: Array) -> float:
         """The largest change of a zero, in Pa."""

@@ -34,6 +34,10 @@ COMMIT = 0.4  # s between writes of raw data
 PLAN_AHEAD = 0.6  # s before a leg ends; later than at its start, so that most of its samples count
 OUT_OF_TIME = "The time limit is reached."
 HOPELESS = 30.0  # s
+FIRST_LOOK, MOST_MISFITS = (
+    10.0,
+    0.9,
+)  # s, and the share of samples outside the cone that then pauses a new run
 REPORT = 1.0  # s between two reports of progress during a long leg
 
 
@@ -202,6 +206,7 @@ class Pipeline:
             situation = Situation(snapshot, field, self._motion.tip, pending, flown)
             progress = await self._station.in_thread(planner.progress, situation)
             self._report(snapshot, progress)
+            self._check_tubes(snapshot)
             if snapshot.seconds > HOPELESS and not snapshot.valid_samples:
                 return self._end(f"No sample was valid in {HOPELESS:g} s.")
             if progress.ending and self._plan.job.accuracy_percent:  # zero asks for the whole time limit
@@ -213,6 +218,15 @@ class Pipeline:
             self._bus.publish("legs", leg)
             due = await departures.get() - PLAN_AHEAD
             flown, pending = flown + len(pending), (leg,)
+
+    def _check_tubes(self, snapshot: Snapshot) -> None:
+        """Swapped tubes fit almost no flow, and the few samples that pass give a wrong field."""
+        misfits = self._known.learned.counts[Flag.OUTSIDE_CONE] / max(self._known.learned.counts.sum(), 1)
+        if self._segment.number == 0 and snapshot.seconds > FIRST_LOOK and misfits > MOST_MISFITS:
+            raise Paused(
+                f"{misfits:.0%} of the samples fit no flow within the probe's cone. Check the order of "
+                "probe.channels, the tubes and the calibration; if they are right, run `smartair resume`"
+            )
 
     async def _fly(self, inbox: Inbox) -> None:
         await self._clock.sleep(self._segment.start - self._clock.now())

@@ -43,9 +43,7 @@ class Station:
         }
         links = self.links
         self.motion = Motion(links["mover"], rig, clock, bus, self.harmless) if settings.mover else None
-        self.acquisition = (
-            Acquisition(links["scanner"], settings, clock, bus, log) if settings.scanner else None
-        )
+        self.acquisition = Acquisition(links["scanner"], rig, clock, bus, log) if settings.scanner else None
         self.wind = Wind(links["fans"], settings.fans, clock, log) if settings.fans else None
         self.terrain: Link[Terraformer] | None = links.get("terrain")
         self.records: Link[Records] | None = links.get("records")

@@ -12,7 +12,7 @@ from smartair.daemon.live import note_cells
 from smartair.daemon.pipeline import OUT_OF_TIME, Knowledge, Pipeline, WindLost
 from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
-from smartair.errors import Refused
+from smartair.errors import BadInput, Refused
 from smartair.files.rigs import LoadedRig
 from smartair.files.store import FIELD_FILE, LIVE_FILE, Store, utc_now
 from smartair.files.survey_fields import FieldWriter, tally
@@ -60,6 +60,9 @@ class SurveyWork:
         job = document.parse(SurveyJob)
         check_fan_speed(rig.settings, job.fan_speed_rpm)
         plan = SurveyPlan(job, rig)
+        calibration = str(rig.settings.probe.calibration)
+        if not rig.simulated and rig.document.files[calibration].startswith(b"# serial: simulated"):
+            raise BadInput(f"the rig's probe.calibration: {calibration} is an example; name your own probe's")
         brief = plan.brief(None)
         left = (
             make_planner(brief)
@@ -113,7 +116,7 @@ class SurveyWork:
         return self._known
 
     async def _opening_tare(self) -> Tare:
-        """A light wind looks like an offset, so with manual fans the operator vouches for still air."""
+        """A first tare may take a light wind for an offset, so with manual fans the operator vouches."""
         self._run.step = "taring"
         wind = self._station.wind
         if self._scanner.tare and (not wind or wind.setpoint):
@@ -262,7 +265,9 @@ class SurveyWork:
         if self._station.wind:
             await self._station.wind.reach(0)
         else:
-            await self._run.gate("The survey is done. Stop the fans for the closing tare")
+            await self._run.gate(
+                "The survey is done. Stop the fans for the closing tare, or leave them on to skip it"
+            )
         try:
             tare = await self._scanner.take_tare(COASTING)
         except Refused as moving:

@@ -120,15 +120,21 @@ class Calibration:
         static[flag != Flag.VALID] = np.nan
         return Flow(direction * speed[:, None], static, static + impact, flag)
 
+    @property
+    def near_axis(self) -> Array:
+        """Three rows: the holes' coefficients in axial flow, and their rough slopes with y and z."""
+        direction, coefficients = self._points.direction, self._points.coefficients
+        slopes = np.linalg.lstsq(direction, coefficients)[0][1:]
+        return np.vstack([coefficients[np.argmax(direction[:, 0])], slopes])
+
     def describe(self) -> dict[str, Any]:
         """What to look at before trusting the file. It refits when there are no check points."""
-        nearest_axis = self._points.coefficients[np.argmax(self._points.direction[:, 0])]
         return {
             **dict.fromkeys(("serial", "date", "speed_m_s")),
             **self._about,
             "holes": self.holes,
             "hole_order": self.names,
-            "centre_hole": self.names[np.argmax(nearest_axis)],
+            "centre_hole": self.names[np.argmax(self.near_axis[0])],
             "cone_deg": round(float(np.degrees(self.cone)), 1),
             "points": len(self._points.direction),
             "held_out": self._held_out(),

@@ -83,6 +83,8 @@ def test_init_writes_files_that_check_and_overwrites_nothing(smartair, tmp_path)
     rig = tmp_path / "lab" / "rig.toml"
     for name in "scanner", "traverse":
         rig.write_text(rig.read_text().replace('# port = "/dev/serial/by-id/..."', f'port = "{name}"', 1))
+    assert "is an example" in smartair("check", rig, "lab/wake-plane.toml", fails=True)
+    rig.write_text(rig.read_text().replace("# [simulation]", "[simulation]"))
     checked = smartair("check", rig, "lab/wake-plane.toml", "lab/grid-survey.toml", "--no-devices", "--json")
     assert checked["jobs"]["wake-plane.toml"]["estimated_s"] > 300
     calibration = checked["calibrations"]["five-hole-example.csv"]
