@@ -19,7 +19,8 @@ from smartair.motion.space import FreeSpace
 from smartair.survey.model import FIRST_SAMPLES, LONGEST_STEP, Model, fit
 from smartair.survey.planner import Brief
 
-GRID_POINTS = {1: 1000, 2: 50_000, 3: 200_000}  # by default, for a line, a plane and a box
+GRID_POINTS = {1: 1000, 2: 50_000, 3: 200_000}  # by default at most, for a line, a plane and a box
+POINTS_PER_ROW, FEWEST_POINTS = 50, 50_000  # a finer grid takes longer, and shows no more
 STRAYS = 1  # per cent of a log's rows, on each side, that may lie off its plane or line
 LONGEST_STRIDE = 2  # finest details between two rows; beyond it, averaging along the path blurs the field
 INSTANT = 1e6  # m/s²: nothing is planned, so the acceleration limits nothing
@@ -65,7 +66,8 @@ class Reconstruction:
     def usual_spacing(self) -> float:
         """A round number, whatever the scale of the table."""
         sides = self.region.span[self.region.free]
-        least = (sides.prod() / GRID_POINTS[len(sides)]) ** (1 / len(sides))
+        points = min(GRID_POINTS[len(sides)], max(FEWEST_POINTS, POINTS_PER_ROW * self._valid.sum()))
+        least = (sides.prod() / points) ** (1 / len(sides))
         decade = np.floor(np.log10(least))
         return next(
             step for m in (1, 1.5, 2, 2.5, 4, 5, 8, 10) if (step := float(f"{m}e{decade:.0f}")) >= least

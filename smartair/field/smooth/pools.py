@@ -95,7 +95,7 @@ def pairs_among(rows: Index, pairs: Index) -> tuple[Index, Mask]:
     """The pairs within some pools, numbered anew, and which they were. `rows` must rise."""
     number = np.full(pairs.max() + 1, -1)
     number[rows] = np.arange(len(rows))
-    kept = (number[pairs] >= 0).all(0)
+    kept = np.asarray((number[pairs] >= 0).all(0))
     return number[pairs[:, kept]], kept
 
 
