@@ -17,6 +17,7 @@ BLOCK = 20_000  # cells
 LARGEST = 1e100  # so that squares and sums stay finite
 MOST_SUMMARIES = 10
 FEWEST_SUMMED = 4
+STEEPEST = 3  # times the value before, by which a series such as 10, 20, 30, 40, 100 may rise to its own sum
 
 _SWAPPED_MARKS = str.maketrans(",.", ".,")
 _SUMMARY = re.compile(
@@ -70,6 +71,9 @@ class Cells:
         fractions = (numbers != numbers.round()) & np.isfinite(numbers)
         plain = fractions.any(axis=0) & ~np.isinf(numbers).any(axis=0)
         text = [] if plain.all() else self.text(rows)
+        if text and self._marks:  # 10,0 must not keep its comma beside 10.5
+            for index in np.flatnonzero(~np.isinf(numbers).any(axis=0)):
+                text[index] = tuple(cell.translate(self._marks) for cell in text[index])
         return [numbers[:, index] if plain[index] else text[index] for index in range(self._width)]
 
     def _numbers(self, rows: slice) -> Array:
@@ -102,10 +106,10 @@ class Cells:
         above, last = self.numbers[:-1], self.numbers[-1]
         if len(above) < 2:
             return False
-        if any(map(_SUMMARY.fullmatch, self.row(len(above)))):
-            return not any(map(_SUMMARY.fullmatch, self.row(0)))
+        if self._is_labelled(len(above)):
+            return not self._is_labelled(0)
         filled = np.abs(last) < LARGEST
-        sums, means, towers, compared = True, True, False, 0
+        sums, means, tower, compared = True, True, 0.0, set()
         for index in np.flatnonzero(filled):
             column = above[:, index][np.abs(above[:, index]) < LARGEST]
             if len(column) >= FEWEST_SUMMED and np.ptp(column):
@@ -114,12 +118,20 @@ class Cells:
                 means &= abs(last[index] - column.mean()) < rounding
                 if not (sums or means):
                     return False
-                towers |= abs(last[index]) > abs(column).max()
-                compared += 1
+                tower = max(tower, abs(last[index]) / abs(column).max())
+                compared.add((column.mean(), rounding))  # copies of a column, as in a terrain, count once
         # One value may meet its column's mean by chance, and a whole row of a bare grid of waves may too.
         gaps = (np.isfinite(above[-1]) & ~filled).any()
-        telling = (gaps and compared > 0) or (any(self._layout.headings) and compared > 1)
-        return bool((sums and towers) or (means and telling))
+        several = len(compared) > 1
+        telling = (gaps and compared) or (any(self._layout.headings) and several)
+        return bool((sums and tower > (1 if several else STEEPEST)) or (means and telling))
+
+    def _is_labelled(self, row: int) -> bool:
+        """A label leads its row, or stands in place of a number. Elsewhere, Max is an operator's name."""
+        cells = self.row(row)
+        leading = next((index for index, cell in enumerate(cells) if cell), 0)
+        places = leading, *np.flatnonzero(np.isfinite(self.numbers[0]))
+        return any(_SUMMARY.fullmatch(cells[index]) for index in places)
 
     def _fault(self, row: int, cause: str) -> BadInput:
         return BadInput(f"{self._source}, line {self._layout.line_numbers[row]}: {cause}")

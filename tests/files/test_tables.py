@@ -144,6 +144,11 @@ def test_columns_pass_through_with_their_text_and_their_values():
     assert to_csv(columns) == 'id,note,note column 3,T [K]\r\n007,"a, b",NA,2.5\r\n'
 
 
+def test_whole_numbers_pass_through_without_their_decimal_commas():
+    [(_, columns)] = parse_table("y;p\n10,0;1,5\n20,0;2,5\n").in_blocks()
+    assert to_csv(columns) == "y,p\r\n10.0,1.5\r\n20.0,2.5\r\n"
+
+
 ROWS = "point,z,u\na,1,10.5\nb,2,11.25\nc,4,12.5\nd,8,12.75\ne,16,13.5\n"
 
 
@@ -168,6 +173,9 @@ def test_rows_that_sum_up_the_others_are_left_out(foot):
     "text",
     [
         ROWS + "f,32,12.1",
+        "x,u,operator\n1,5,Anna\n2,6.5,Anna\n3,7,Max\n4,7.7,Max",
+        "z\n10\n20\n30\n40\n100",
+        "left,right\n" + "".join(f"{wave}.0,{wave}.0\n" for wave in (9, 5, 1, 5, 9, 5, 1, 5)),
         "kind,u\nmean,1.5\nmean,2.5\nmean,4.5",
         "# terrain\n" + "".join(f"{wave}.0,{wave + 20}.0\n" for wave in (4, 0, -4, 0, 4, 0, -4, 0)),
     ],
