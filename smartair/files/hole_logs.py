@@ -13,6 +13,7 @@ from smartair.probe.air import DRY_AIR
 
 USUAL_DENSITY, USUAL_PRESSURE, USUAL_TEMPERATURE = 1.2, 101_325.0, 293.15
 LEAST: dict[Kind, float] = {"density": 0, "pressure": 10_000, "temperature": 150}  # else the unit is wrong
+MOST: dict[Kind, float] = {"temperature": 700}  # likewise, as with a sensor's raw counts
 HOTTEST_CELSIUS = 60  # with no unit; more may be °F
 
 TEMPERATURE = "temperature", "temp", "air temperature", "ambient temperature", "t air", "t amb", "t ambient"
@@ -76,17 +77,15 @@ def _logged(table: Table, usual: Sequence[str], kind: Kind) -> Array | None:
     index = table.find(usual, kind)
     if index is None or ((unit := table.unit(index, kind)) and kind_of(unit) != kind):
         return None
-    if (
-        kind == "temperature"
-        and not unit
-        and (table.values(index, None, missing=True) < HOTTEST_CELSIUS).any()
-    ):
-        unit = "°C"
+    if kind == "temperature" and not unit:
+        written = table.values(index, None, missing=True)
+        if (written < HOTTEST_CELSIUS).any() and not (written > LEAST[kind]).any():  # not kelvins with a 0
+            unit = "°C"
     table.note(f"{table.label(index)} is taken as the air's {kind}" + f", in {unit}" * bool(unit))
     values = table.values(index, kind, unit, missing=True)
     known = np.flatnonzero(~np.isnan(values))
     table.require(
-        ~(values <= LEAST[kind]) & bool(len(known)),
+        ~((values <= LEAST[kind]) | (values > MOST.get(kind, np.inf))) & bool(len(known)),
         f"{table.label(index)} is no likely {kind}; state its unit, or rename it and give --density",
     )
     return np.interp(np.arange(len(values)), known, values[known])

@@ -71,7 +71,17 @@ def test_density_is_that_of_the_logged_air_and_what_is_assumed_is_said(run, colu
     assert note in " ".join(result["notes"])
 
 
-@pytest.mark.parametrize("columns", [{"baro": 1013}, {"temperature": 70}, {"rho": 0}, {"rho": np.nan}])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"baro": 1013},
+        {"temperature": 70},
+        {"temp": [0, 293, 293, 293]},
+        {"temp": 2950},
+        {"rho": 0},
+        {"rho": np.nan},
+    ],
+)
 def test_air_that_cannot_be_is_refused(run, columns):
     with pytest.raises(BadInput, match=r"line 2: column .* is no likely"):
         run(HOLES.assign(**columns))
