@@ -89,7 +89,7 @@ class PoseFilter:
     def _gain(self, step: float, follows: bool) -> Array:
         kalman = self._kalman
         if not follows:
-            kalman.P, self._settled_step = _START, np.nan
+            kalman.P, kalman.K, self._settled_step = _START, np.zeros((3, 1)), np.nan
         elif not abs(step - self._settled_step) < STEADY * step:
             # Only the ratio of the two noises matters. This one gives the same bandwidth at every rate.
             before = kalman.K.copy()

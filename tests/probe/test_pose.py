@@ -53,3 +53,10 @@ def test_a_robot_at_rest_does_not_move(shared, name):
     states = PoseFilter(Frames()).add(poses)
     assert np.abs(states.velocity).max() < 0.005
     assert np.abs(states.angular_velocity).max() < 0.02
+
+
+def test_a_glimpse_before_a_gap_leaves_no_trace_in_the_gain():
+    poses = swaying_poses(2, 100)
+    poses.position[:] += np.random.default_rng(0).normal(0, 1e-4, poses.position.shape)
+    glimpsed, fresh = (PoseFilter(Frames()).add(poses[rows]) for rows in (np.r_[:2, 50:200], np.r_[50:200]))
+    assert glimpsed.velocity[2:] == pytest.approx(fresh.velocity, abs=1e-6)
