@@ -10,7 +10,7 @@ from smartair.blocks import Array
 from smartair.errors import BadInput
 
 BANDS = 6
-UNLIKE = 100  # a ratio of heights that can only be a slip of units
+LIKELY = 1 / 500, 100  # of the benchmark's height to the tallest terrain's; beyond is a slip of units
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Features:
                 raise BadInput(f"benchmark_height: needs one value or {count}, not shape {benchmark.shape}")
             self._level = rows.mean(axis=0) if benchmark is None else np.full(count, benchmark)
             level, tallest = abs(self._level).max(), abs(rows).max()
-            if benchmark is not None and level and not tallest / UNLIKE < level < tallest * UNLIKE:
+            if benchmark is not None and level and not LIKELY[0] * tallest < level < LIKELY[1] * tallest:
                 raise BadInput(
                     f"terrain: it reaches {tallest:g}, and benchmark_height is {level:g}; both must be in m"
                 )

@@ -23,6 +23,7 @@ from smartair.files.tables import save_csv
 from smartair.rig.campaign_job import Changes
 from smartair.settings import Document, validate
 
+TALLEST_PROFILE = 5  # m
 SENSITIVITY_FILE = "sensitivity.csv"
 TERRAIN_CHANGE, BETWEEN_HEIGHTS = 60.0, 3.0  # s, roughly
 
@@ -137,9 +138,10 @@ class CampaignWork:
 def _check_units(campaign: CampaignRun) -> None:
     job = campaign.job
     require_millimetres("benchmark.height_mm", job.benchmark.height_mm)
-    require_millimetres(
-        "profile.heights_mm" if job.profile.heights_mm else "profile.lowest_mm", job.profile.levels_mm[0]
-    )
+    if (levels := job.profile.levels_mm)[-1] < TALLEST_PROFILE:  # a taller one may well begin below 1 mm
+        require_millimetres(
+            "profile.heights_mm" if job.profile.heights_mm else "profile.lowest_mm", levels[0]
+        )
     for key, value in job.terrain:
         if isinstance(value, tuple | float):
             require_millimetres(f"terrain.{key}", np.abs(value).max())

@@ -122,6 +122,12 @@ def test_bad_settings_are_named(settings, message):
         Study(**{"inputs": BOX, "benchmark": REPEATS} | settings)
 
 
+@pytest.mark.parametrize(("tallest", "benchmark"), [(0.16, 0.001), (0.005, 0.08), (20, 0.08)])
+def test_a_terrain_of_any_sensible_scale_is_taken(tallest, benchmark):
+    study = Study(BOX, REPEATS, terrain=lambda thetas: tallest * thetas, benchmark_height=benchmark)
+    assert len(study.ask()) == 2
+
+
 @pytest.mark.parametrize(
     ("misuse", "message"),
     [

@@ -159,3 +159,8 @@ def test_the_example_jobs_suit_the_simulated_rig(path, tmp_path):
 def test_a_wrong_job_is_refused_with_its_cause(job, rig, cause, tmp_path):
     with pytest.raises(BadInput, match=cause):
         examine(Document("job.toml", campaign_text(**job)), light_rig(**rig), tmp_path)
+
+
+def test_a_profile_may_begin_within_a_millimetre_of_the_floor(tmp_path):
+    job = campaign_text(profile={"heights_mm": [0.5, 5, 50, 500]})
+    assert examine(Document("job.toml", job), light_rig(), tmp_path)
