@@ -19,7 +19,7 @@ STEADY = 0.02  # the range of three successive means of the dynamic pressure, ov
 STEADY_PATIENCE = 120.0  # s
 LEAST_WIND = 1.0  # Pa
 STILL = 0.05  # Pa between two means of a tare, beyond their noise
-DRAUGHT = 0.2  # Pa, the least dynamic pressure that refuses a tare
+DRAUGHT = 0.04  # of scanner.max_offset_pa, the least dynamic pressure that refuses a tare
 COASTING = 90.0  # s for which air may move after the fans have stopped
 LEFT_ON = 10.0  # s after which a wind that has not fallen is not waited for
 
@@ -103,7 +103,8 @@ class Acquisition:
                 )
             elif draught := self._draught(zeros):
                 why = (
-                    f"the channels read as in a wind of {draught:.1f} Pa; if there is none, zero the scanner"
+                    f"the channels read as in a wind of {draught:.1f} Pa; "
+                    f"if it cannot be stopped, raise scanner.max_offset_pa above {draught / DRAUGHT:.0f}"
                 )
             elif earlier is None:
                 earlier = zeros
@@ -130,7 +131,7 @@ class Acquisition:
                 inverse = np.linalg.pinv(patterns)
                 scatter = np.linalg.norm(change - patterns @ inverse @ change) / np.sqrt(spare)
                 wind, error = float(inverse[0] @ change), scatter * np.linalg.norm(inverse[0])
-                if wind > max(DRAUGHT, stdtrit(spare, 0.9995) * error):
+                if wind > max(DRAUGHT * self._settings.max_offset_pa, stdtrit(spare, 0.9995) * error):
                     return wind
         return 0.0
 

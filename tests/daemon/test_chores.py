@@ -49,6 +49,13 @@ def test_a_wind_that_is_as_small_as_an_offset_refuses_a_tare(lab, offset_pa):
     assert client.tare()["zeros_pa"]
 
 
+def test_a_draught_that_cannot_be_stopped_can_be_allowed(lab):
+    client = lab.start(fans=None, simulation={"offset_pa": 0.05}, scanner={"max_offset_pa": 50})
+    tunnel, clock = lab.station.motion.link.device.tunnel, lab.station.clock
+    lab.inside(lambda: tunnel.set_fans(clock.now() - 10, 45))
+    assert max(client.tare()["zeros_pa"]) > 1
+
+
 def test_fans_that_are_left_on_skip_the_closing_tare_quickly(lab):
     client = lab.start(fans=None)
     tunnel, clock = lab.station.motion.link.device.tunnel, lab.station.clock
