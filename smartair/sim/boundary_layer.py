@@ -22,6 +22,7 @@ PROBE_GAP = 0.3  # from the end of the fetch to the probes, m
 WIDTH_PER_AREA = 0.05 / 0.3**2
 PLAN_DENSITY = 0.1 * WIDTH_PER_AREA
 ELEMENT_DRAG = 1.2
+FREE_SPEED = 15.0  # m/s
 DISPLACED = 1 - (1 - PLAN_DENSITY) * 4.43**-PLAN_DENSITY  # displacement height over element height
 
 
@@ -34,10 +35,10 @@ class BoundaryLayer:
     reach: float = 2 / 0.18  # how far upstream a probe sees best, over its height
     spread: float = 0.8  # of that footprint, in the logarithm of distance
 
-    def mean_speed(self, row_heights: ArrayLike, heights: ArrayLike, free_speed: float = 15.0) -> Array:
+    def mean_speed(self, row_heights: ArrayLike, heights: ArrayLike) -> Array:
         roughness, displacement = self._surface(row_heights, heights)
         at_top = _log_law(DEPTH, roughness, displacement)
-        return free_speed * _log_law(np.minimum(heights, DEPTH), roughness, displacement) / at_top
+        return FREE_SPEED * _log_law(np.minimum(heights, DEPTH), roughness, displacement) / at_top
 
     def intensity(self, row_heights: ArrayLike, heights: ArrayLike) -> Array:
         """σu over mean u."""

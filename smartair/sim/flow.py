@@ -9,8 +9,7 @@ from scipy import ndimage
 from smartair.blocks import Array
 from smartair.compiled import kernel
 from smartair.errors import BadInput
-from smartair.field.base import Field
-from smartair.field.region import Region, grid_points
+from smartair.field.region import Region
 
 QUANTITIES = ("p", "u", "v", "w")
 PHASE_DIFFUSION = 0.1  # cycles per root cycle: shedding is never a perfect clock
@@ -101,14 +100,8 @@ class Flow:
         eddies = _remember(self._eddies, np.exp(-steps / self._integral_time), kicks)
         return self.mean(points) + self._read(self._rms, points) * eddies
 
-    def score(self, field: Field) -> dict[str, float]:
-        """Rms errors of Cp and of the velocity vector over U, wherever the field has a value."""
-        step = 2 if self.region.free.all() else 1
-        points = grid_points([axis[::step] for axis in self.axes])
-        found = field.at(points)
-        return self.errors(points, np.c_[found.pressure, found.velocity])
-
     def errors(self, points: Array, estimate: Array) -> dict[str, float]:
+        """Rms errors of Cp and of the velocity vector over U, wherever the estimate has a value."""
         known = np.isfinite(estimate).all(1)
         squares = ((estimate - self.mean(points))[known] ** 2).sum(0) / max(1, known.sum())
         return {

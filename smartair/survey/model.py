@@ -8,7 +8,8 @@ import numpy as np
 from smartair.blocks import Array, Samples
 from smartair.errors import BadInput, Refused
 from smartair.field.base import Field, Found
-from smartair.field.comtree.tree import Cells, COMTree
+from smartair.field.comtree.cells import Cells
+from smartair.field.comtree.tree import COMTree
 from smartair.field.region import Region
 from smartair.field.smooth.fitting import FEWEST_AVERAGES, FINAL, INTERIM, fit_averages
 from smartair.field.smooth.store import STEPS, Record, Store

@@ -12,7 +12,7 @@ from smartair.blas import one_thread
 from smartair.blocks import VELOCITY, Flag, Samples
 from smartair.errors import BadInput, Refused
 from smartair.field.base import Field, is_taken
-from smartair.field.comtree.tree import Cells
+from smartair.field.comtree.cells import Cells
 from smartair.field.region import Region
 from smartair.motion.legs import Leg
 from smartair.motion.shapes import Obstacle

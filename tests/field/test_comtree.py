@@ -116,11 +116,15 @@ def test_one_straight_pass_invents_no_slope_across_it(direction, independent):
     assert found.pressure_error[1] > 20 * found.pressure_error[0]
 
 
+def block_seconds(tree):
+    return tree._learner.averager.seconds
+
+
 def test_turbulence_splits_the_papers_tree_but_not_the_default():
     points = wandering(BOX, 60_000)
     block = samples(points, u=10 + noise(60_000, samples_per_eddy=15))
     tree = grown(BOX, block)
-    assert 0.015 < tree.block_seconds < 0.09
+    assert 0.015 < block_seconds(tree) < 0.09
     assert len(tree.cells()) <= 3 and len(grown(BOX, block, independent=True).cells()) > 30
 
 
@@ -129,12 +133,12 @@ def test_a_block_lasts_one_shedding_period(rate, frequency):
     points = wandering(PLANE, 30_000, 2 * rate)
     shed = np.sin(2 * np.pi * frequency * np.arange(30_000) / rate) + 0.05 * noise(30_000)
     tree = grown(PLANE, samples(points, rate, v=shed + points[:, 0]))
-    assert tree.block_seconds * frequency == pytest.approx(1, abs=0.08)
+    assert block_seconds(tree) * frequency == pytest.approx(1, abs=0.08)
 
 
 def test_a_quiet_feature_is_not_mistaken_for_an_eddy():
     points = wandering(LINE, 30_000)
-    assert grown(LINE, samples(points, p=ridge(points) + 1e-3 * noise(30_000))).block_seconds <= 0.01
+    assert block_seconds(grown(LINE, samples(points, p=ridge(points) + 1e-3 * noise(30_000)))) <= 0.01
 
 
 @pytest.mark.parametrize("seed", range(4))

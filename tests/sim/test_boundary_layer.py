@@ -22,7 +22,7 @@ def test_a_wave_has_the_worked_values():
 @pytest.mark.parametrize("rows", [np.zeros(62), np.full(1, 0.16), np.tile([0, 0.16], 10)])
 def test_any_terrain_gives_a_flow_from_the_floor_to_the_free_stream(rows):
     heights, layer = np.linspace(0, 3, 31), BoundaryLayer()
-    speed = layer.mean_speed(rows, heights, free_speed=10)
+    speed = layer.mean_speed(rows, heights)
     assert (speed > 0).all()
-    assert speed[-1] == pytest.approx(10)
+    assert speed[-1] == pytest.approx(15)
     assert (layer.intensity(rows, heights) > 0).all()

@@ -16,8 +16,6 @@ from smartair.field.comtree.nodes import Nodes
 from smartair.field.comtree.targets import Targets
 from smartair.field.region import Region
 
-__all__ = ["COMTree", "Cells"]
-
 REACH = 1 / 12  # of the region's longest side: the furthest that one block may travel
 
 
@@ -31,11 +29,6 @@ class COMTree:
         self.region, self._independent = region, independent
         self._intake = Intake(region)
         self._learner: _Learner | None = None
-
-    @property
-    def block_seconds(self) -> float:
-        """The time over which samples are now averaged."""
-        return self._learner.averager.seconds if self._learner else 0.0
 
     def add(self, samples: Samples) -> None:
         names = self._learner.targets.names if self._learner else tuple(samples.values)
