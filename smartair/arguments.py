@@ -12,6 +12,8 @@ Shape = tuple[int, ...] | None
 
 def numbers(name: str, given: Any, shape: Shape = None) -> Array:
     """A copy as floats, which the caller can no longer change. It may hold NaN."""
+    if getattr(getattr(given, "dtype", None), "kind", "") in ("m", "M"):  # which numpy would count in ns
+        raise BadInput(f"{name} must be plain numbers, such as seconds, and not dates or durations")
     try:
         array = np.array(given, float, order="C")
     except (TypeError, ValueError):

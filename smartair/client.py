@@ -143,8 +143,11 @@ class Client:
                     yield event
         raise Unreachable(f"the daemon at {self.endpoint} has fallen silent")
 
-    def wait(self, run: str) -> Result:
-        """Block until the run has ended, and give its summary."""
+    def wait(self, run: str | int) -> Result:
+        """Block until the run with this id or number has ended, and give its summary."""
+        if str(run).isdecimal():
+            ids = (each["id"] for each in self.runs()["runs"])
+            run = next((each for each in ids if int(each.partition("-")[0]) == int(run)), run)
         while True:
             status = self.status()
             if run not in status["queue"]:

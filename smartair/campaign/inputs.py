@@ -20,7 +20,7 @@ class Inputs:
     """Independent inputs. Designs are laid out in the unit cube, and `at` maps them through the laws."""
 
     def __init__(self, laws: Sequence[Any]) -> None:
-        if not hasattr(laws, "__len__") or not 1 <= len(laws) <= MOST_INPUTS:
+        if isinstance(laws, dict) or not hasattr(laws, "__len__") or not 1 <= len(laws) <= MOST_INPUTS:
             raise BadInput(f"inputs: must be a list of 1 to {MOST_INPUTS} laws or (low, high) pairs")
         self._laws = [_law(f"inputs[{index}]", law) for index, law in enumerate(laws)]
         self._shares = np.tile([0.0, 1.0], (len(laws), 1))

@@ -10,6 +10,7 @@ from smartair.cli.options import EXAMPLES, Data, data_folder
 from smartair.cli.output import Force, Json, show
 from smartair.errors import BadInput, Refused, SmartairError
 from smartair.files.atomic import require_absent
+from smartair.words import duration
 
 if TYPE_CHECKING:
     from smartair.files.rigs import LoadedRig
@@ -62,6 +63,8 @@ def check(
         if rigs and rig.calibration:
             calibrations[str(rig.settings.probe.calibration)] = rig.calibration
         result["jobs"] = {job.source: examine(job, rig, data_folder(data)) for job in jobs}
+        for job in () if as_json else result["jobs"].values():
+            job["tunnel_time"] = f"up to {duration(job.pop('estimated_s'))}"
         result["devices"] = _reach(rig, devices and bool(rigs))
     result["calibrations"] = {name: calibration.describe() for name, calibration in calibrations.items()}
     result["ok"] = not any("fault" in device for device in result.get("devices", {}).values())

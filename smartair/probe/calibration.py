@@ -69,6 +69,8 @@ class Calibration:
         checks: Points | None = None,
         about: Mapping[str, Any] | None = None,
     ) -> None:
+        if not isinstance(points, Points):
+            raise BadInput("a calibration is read from its file, with Calibration.load(path)")
         self.holes: int = points.coefficients.shape[1]
         self.names = list(names) or [f"p{hole + 1}" for hole in range(self.holes)]
         self._points, self._checks, self._about = points, checks, dict(about or {})

@@ -1,6 +1,6 @@
 """A survey for scripts and benchmarks: the daemon's model, fit and planner, behind `ask` and `tell`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import get_args
 
@@ -65,6 +65,10 @@ class Survey:
         _require_positive(
             reference_speed=reference_speed, uncertainty=uncertainty, spacing=spacing, dwell=dwell
         )
+        if accuracy >= 1:
+            raise BadInput(f"accuracy is a fraction: for {accuracy:g} %, give {accuracy / 100:g}")
+        if not isinstance(obstacles, Iterable):
+            raise BadInput("obstacles must be a list, even of one")
         if not 0 <= margin < np.inf:
             raise BadInput(f"margin must be zero or more metres, not {margin}")
         if not isinstance(seed, int | np.integer) or seed < 0:

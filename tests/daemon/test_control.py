@@ -125,7 +125,7 @@ def test_jobs_queue_and_stop_holds_the_queue_but_cancel_does_not(idle):
     client.resume()
     idle.run_when(lambda run: run["id"] == second)
     client.cancel()
-    assert client.wait(fourth)["state"] == "finished"
+    assert client.wait(int(fourth[:4]))["state"] == "finished"
     states = {run["id"]: run["state"] for run in client.runs()["runs"]}
     assert [states[run] for run in (first, second, third)] == ["stopped", "cancelled", "cancelled"]
     with pytest.raises(Refused, match="finished"):
