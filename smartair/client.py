@@ -147,7 +147,7 @@ class Client:
         """Block until the run with this id or number has ended, and give its summary."""
         if str(run).isdecimal():
             ids = (each["id"] for each in self.runs()["runs"])
-            run = next((each for each in ids if int(each.partition("-")[0]) == int(run)), run)
+            run = next((each for each in ids if each.startswith(f"{int(run):04}-")), run)
         while True:
             status = self.status()
             if run not in status["queue"]:
@@ -202,7 +202,7 @@ class Client:
                 if folder and os.access(folder, os.F_OK) and not os.access(folder, os.X_OK):
                     raise Unreachable(f"this user may not use {self.endpoint}; join the daemon's group")
                 raise Unreachable(
-                    f"no daemon is running at {self.endpoint}; start one with `smartair serve`, or its service"
+                    f"no daemon is running at {self.endpoint}; start its service, or `smartair serve`"
                 )
         raise Unreachable(f"nothing answered at {self.endpoint} within {self.timeout:g} s")
 

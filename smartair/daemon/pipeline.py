@@ -34,10 +34,8 @@ COMMIT = 0.4  # s between writes of raw data
 PLAN_AHEAD = 0.6  # s before a leg ends; later than at its start, so that most of its samples count
 OUT_OF_TIME = "The time limit is reached."
 HOPELESS = 30.0  # s
-FIRST_LOOK, MOST_MISFITS = (
-    10.0,
-    0.9,
-)  # s, and the share of samples outside the cone that then pauses a new run
+FIRST_LOOK = 10.0  # s
+MOST_MISFITS = 0.9  # the share of samples outside the cone that then pauses a new run
 REPORT = 1.0  # s between two reports of progress during a long leg
 
 

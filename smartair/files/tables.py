@@ -142,10 +142,6 @@ class Table:
     def text(self, index: int) -> list[str]:
         return [cell.strip() for rows in self._cells.blocks() for cell in self._cells.text(rows)[index]]
 
-    def grid(self) -> Array:
-        """Every cell as written, (rows, columns)."""
-        return np.column_stack([self.values(index, None) for index in range(len(self.names))])
-
     def in_blocks(self) -> Iterator[tuple[slice, dict[str, Any]]]:
         """For writing the table again: blocks of rows, with their columns under headings that differ."""
         headings: list[str] = []
