@@ -129,7 +129,7 @@ def viewing(reader, name):
 def exports(reader, name):
     copy_runs()
     write_tables()
-    reader.follow(name, "--json", "--force")  # two examples write wake.vtk
+    reader.follow(name, "--json")
     assert all(Path(each["file"]).is_file() for each in reader.printed["export"])
     assert all(each["rows_used"] == 30 for each in reader.printed["fit"])
 
