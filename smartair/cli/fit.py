@@ -72,7 +72,7 @@ def fit(
             read.note("the rows lie too far apart to be a moving probe's log, so the times are not used")
 
         advance(0.15, "fitting")
-        field = work.field(lambda share: advance(0.15 + 0.45 * share))
+        field = work.field()
         advance(0.6, "putting the field on a grid")
         grid = field.to_xarray(spacing, reference, found.units)
         if field.region.solenoidal and breaks_continuity(grid):

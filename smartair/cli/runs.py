@@ -81,7 +81,7 @@ def reprocess(
         changed = json.dumps({name: value for name, value in changes.items() if value is not None})
         advance(0.4, "fitting")
         snapshot, about = learned.model.snapshot(), tally(learned, seconds) | {"reprocessed_with": changed}
-        FieldWriter.of(store, plan).final(fit(snapshot, fit(snapshot, None), final=True), out, about)
+        FieldWriter.of(store, plan).final(fit(snapshot, None, final=True), out, about)
     result = {"field": str(out), "samples": snapshot.samples, "rejected": learned.rejected}
     show(result | {"simulated": store.meta["simulated"]}, as_json)
 

@@ -1,6 +1,6 @@
 """From a table's measurements to a field: as a survey if they are a probe's log, and else as point means."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -73,7 +73,7 @@ class Reconstruction:
             step for m in (1, 1.5, 2, 2.5, 4, 5, 8, 10) if (step := float(f"{m}e{decade:.0f}")) >= least
         )
 
-    def field(self, advance: Callable[[float], None]) -> Field:
+    def field(self) -> Field:
         if self._speed is None:
             return self._fit_means()
         found, region = self._found, self.region
@@ -82,13 +82,7 @@ class Reconstruction:
         model = Model(Brief(region, FreeSpace(region.lower, region.upper, self._speed, INSTANT), self._speed))
         with one_thread():
             model.add(Samples(found.time, found.position, found.values, found.flag, found.phase)[order])
-            snapshot, field = model.snapshot(), None
-            # A live survey learns its kernel over many fits, so one would fall short of it.
-            for done, final in enumerate((False, False, True), 1):
-                advance(done / 4)
-                field = fit(snapshot, field, final)
-        assert field
-        return field
+            return fit(model.snapshot(), None, final=True)
 
     def _fit_means(self) -> Field:
         """A place where the probe was rejected stays, as a hole. A blank cell tells nothing of its place."""
