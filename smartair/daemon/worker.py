@@ -25,6 +25,8 @@ class Worker:
         self._pool: ProcessPoolExecutor | None = None
 
     def start(self) -> ProcessPoolExecutor:
+        if self._pool and self._pool._broken:  # it died between two calls, so no work is lost
+            self.close()
         if self._pool is None:
             self._pool = ProcessPoolExecutor(1, multiprocessing.get_context(self._method), _begin)
             self._pool.submit(int)
