@@ -93,7 +93,7 @@ def demo(
     if kind is Kind.campaign and any(choices.values()):
         raise BadInput("--flow, --calibration and --seconds are for a survey")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the daemon is shut down too
-    from smartair.view.report import write_report  # now, as the import would stall running emulators
+    from smartair.view.report import write_report
 
     shown = browser and sys.stdout.isatty()
     with ExitStack() as stack:
