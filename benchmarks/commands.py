@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.daemon import DEFAULTS, new_lab
-from benchmarks.timing import SIZES, cell, peak, print_table, timed_process
+from benchmarks.tables import print_columns
+from benchmarks.timing import SIZES, cell, peak, timed_process
 from benchmarks.view import made_up_runs
 from smartair.sim.flow import Flow
 from smartair.sim.probe import ModelProbe
@@ -71,8 +72,8 @@ def main():
     with new_lab() as lab:
         os.chdir(lab.folder)
         os.environ["SMARTAIR_ENDPOINT"] = lab.endpoint
-        print_table("Command", {"Time, peak memory": of_one_size(lab)})
-        print_table("Command", {heading: of_any_size(lab, size) for heading, size in SIZES.items()})
+        print_columns("Command", {"Time, peak memory": of_one_size(lab)})
+        print_columns("Command", {heading: of_any_size(lab, size) for heading, size in SIZES.items()})
 
 
 if __name__ == "__main__":

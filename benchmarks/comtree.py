@@ -1,11 +1,12 @@
 """COMTree's speed beside river's multi-target tree, and its cost per sample as a survey grows."""
 
-import time
 from functools import partial
 
 import numpy as np
 from river.tree import ISOUPTreeRegressor
 
+from benchmarks.tables import print_rows
+from benchmarks.timing import cpu_seconds
 from smartair.blocks import Samples
 from smartair.field.comtree.tree import COMTree
 from smartair.sim.flow import Flow
@@ -26,11 +27,9 @@ def stream(flow, first, count, scattered=False):
     return Samples(seconds, points, values, np.zeros(count, np.uint8))
 
 
-def cpu_seconds(learn, items):
-    began = time.process_time()
+def feed(learn, items):
     for item in items:
         learn(item)
-    return time.process_time() - began
 
 
 def blocks(samples, size):
@@ -44,11 +43,11 @@ def river_seconds(samples):
         for place, values in zip(samples.position.tolist(), scaled.tolist(), strict=True)
     ]
     model = ISOUPTreeRegressor(leaf_prediction="model")
-    return cpu_seconds(lambda pair: model.learn_one(*pair), pairs)
+    return cpu_seconds(feed, lambda pair: model.learn_one(*pair), pairs)
 
 
 def tree_seconds(region, independent, size, samples):
-    return cpu_seconds(COMTree(region, independent).add, blocks(samples, size))
+    return cpu_seconds(feed, COMTree(region, independent).add, blocks(samples, size))
 
 
 def beside_river(flow):
@@ -62,32 +61,27 @@ def beside_river(flow):
         # In turns, and the best of each, so that a busy machine slows them alike.
         best = np.min([[learn(samples) for learn in learners.values()] for _ in range(REPEATS)], 0)
         columns.append([f"{SHORT / seconds:,.0f} | {best[0] / seconds:.1f}" for seconds in best])
-    print("| Learner | Block | Along a path, samples/s | × river | Scattered, samples/s | × river |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for row in zip(learners, *columns, strict=True):
-        print("|", " | ".join(row), "|")
+    return zip(learners, *columns, strict=True)
 
 
 def as_it_grows(flow):
-    print("\n| Method | Samples | µs per sample | Slowest block, ms | Cells | cells(), ms | field(), ms |")
-    print("|---|---:|---:|---:|---:|---:|---:|")
     for method, independent in METHODS.items():
         tree, costs = COMTree(flow.region, independent), []
         for count in range(SHORT, LONG + 1, SHORT):
-            costs += [cpu_seconds(tree.add, [block]) for block in blocks(stream(flow, count, SHORT), 250)]
+            costs += [cpu_seconds(tree.add, block) for block in blocks(stream(flow, count, SHORT), 250)]
             if count in (SHORT, 10 * SHORT, LONG):
                 cells = len(tree.cells())
-                reads = [1e3 * cpu_seconds(lambda read: read(), [read]) for read in (tree.cells, tree.field)]
-                print(
-                    f"| {method} | {count:,} | {1e6 * sum(costs) / count:.2f} | {1e3 * max(costs):.0f} "
-                    f"| {cells} | {reads[0]:.1f} | {reads[1]:.0f} |"
-                )
+                reads = [1e3 * cpu_seconds(read) for read in (tree.cells, tree.field)]
+                mean, slowest = f"{1e6 * sum(costs) / count:.2f}", f"{1e3 * max(costs):.0f}"
+                yield method, f"{count:,}", mean, slowest, cells, f"{reads[0]:.1f}", f"{reads[1]:.0f}"
 
 
 def main():
     flow = Flow(tip_vortex())
-    beside_river(flow)
-    as_it_grows(flow)
+    heading = "Learner | Block | Along a path, samples/s | × river | Scattered, samples/s | × river"
+    print_rows(heading, beside_river(flow))
+    heading = "Method | Samples | µs per sample | Slowest block, ms | Cells | cells(), ms | field(), ms"
+    print_rows(heading, as_it_grows(flow))
 
 
 if __name__ == "__main__":

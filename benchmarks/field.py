@@ -3,19 +3,14 @@
 import numpy as np
 import xarray
 
-from benchmarks.flows import street
-from benchmarks.paper import SHARED, Section, Tunnel
+from benchmarks.flows import SHARED, shared_flow, street
+from benchmarks.paper import Tunnel
+from benchmarks.tables import print_rows
 from smartair import Calibration
 from smartair.sim.probe import TabulatedProbe
 
-NARROW = SHARED.parent / "data/calibrations/16328-1_M100.pcf"
-SEEDS = 3
-
-
-def tunnel_of(data, rate, seed):
-    tunnel = Tunnel(Section("", data, rate, 0, 0, 0, (), ()), seed)
-    tunnel.grid = np.random.default_rng(0).permutation(tunnel.grid)[:5000]
-    return tunnel
+NARROW = SHARED / "data/calibrations/16328-1_M100.pcf"
+SEEDS, SCORED_POINTS = 3, 5000
 
 
 def holes(data, seed, seconds=66):
@@ -25,7 +20,7 @@ def holes(data, seed, seconds=66):
     def reduced(values):
         return calibration.reduce(probe.pressures(values[:, 1:], values[:, 0], 1.2))
 
-    tunnel, late = tunnel_of(data, 500, seed), []
+    tunnel, late = Tunnel(data, 500, seed, SCORED_POINTS), []
     survey = tunnel.survey(0.25)
     while tunnel.seconds < seconds:
         time, points, values = tunnel.fly(survey.ask(tunnel.position))
@@ -39,7 +34,7 @@ def holes(data, seed, seconds=66):
 
 def phases(data, rate, speed, seed, seconds=60):
     """Velocity errors: of the mean without and with the phase; of phase averages, and the mean, as frames."""
-    tunnel = tunnel_of(data, rate, seed)
+    tunnel = Tunnel(data, rate, seed, SCORED_POINTS)
     survey, blind = tunnel.survey(speed), tunnel.survey(speed)
     while tunnel.seconds < seconds:
         time, points, values = tunnel.fly(survey.ask(tunnel.position))
@@ -54,24 +49,22 @@ def phases(data, rate, speed, seed, seconds=60):
     return [np.sqrt((miss**2).sum(-1).mean()) / tunnel.flow.reference_speed for miss in misses]
 
 
-def row(title, results):
-    print("|", title, "|", " | ".join(f"{figure:.4f}" for figure in np.mean(results, 0)), "|", flush=True)
+def row(title, measure, *case):
+    means = np.mean([measure(*case, seed) for seed in range(SEEDS)], 0)
+    return title, *(f"{mean:.4f}" for mean in means)
 
 
 def main():
-    print("| Flow | Mean, no phase | Mean, with phase | Phase average | Mean taken as a frame |")
-    print("|---" + "|---:" * 4 + "|")
-    row("vortex street", [phases(street(), 200, 0.25, seed) for seed in range(SEEDS)])
-    if not SHARED.is_dir():
-        return print("\nThe flows and the calibration in ../shared are absent, so the rest is left out.")
-    wake, vortex = (
-        xarray.load_dataset(SHARED / name, decode_timedelta=False)
-        for name in ("airfoil-wake.nc", "wingtip-vortex.nc")
-    )
-    row("airfoil-wake", [phases(wake, 100, 1.0, seed) for seed in range(SEEDS)])
-    print("\n| Flow | Within the cone | Late samples valid | Holes beyond it | Holes within it | Error |")
-    print("|---" + "|---:" * 5 + "|")
-    return row("wingtip-vortex", [holes(vortex, seed) for seed in range(SEEDS)])
+    wakes = {"vortex street": (street(), 200, 0.25)}
+    if SHARED.is_dir():
+        wakes["airfoil-wake"] = shared_flow("airfoil-wake"), 100, 1.0
+    heading = "Flow | Mean, no phase | Mean, with phase | Phase average | Mean taken as a frame"
+    print_rows(heading, (row(title, phases, *case) for title, case in wakes.items()))
+    if SHARED.is_dir():
+        heading = "Flow | Within the cone | Late samples valid | Holes beyond it | Holes within it | Error"
+        print_rows(heading, [row("wingtip-vortex", holes, shared_flow("wingtip-vortex"))])
+    else:
+        print("The flows and the calibration in ../shared are absent, so the rest is left out.")
 
 
 if __name__ == "__main__":

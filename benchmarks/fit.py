@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 from scipy import interpolate
 
+from benchmarks.flows import SHARED
+from benchmarks.tables import print_rows
 from smartair.blocks import Array
 from smartair.files.measurements import Measurements, measurements_in
 from smartair.files.reconstruction import Reconstruction
@@ -14,7 +15,7 @@ from smartair.files.tables import parse_table, read_table, to_csv
 from smartair.sim.flow import Flow
 from smartair.sim.vortex import LOWER, UPPER, tip_vortex
 
-FIELDS = Path(__file__).parents[2] / "shared" / "data" / "fields"
+FIELDS = SHARED / "data/fields"
 # Each set's file, its --columns, and whether its flow is planar.
 PUBLIC = {
     "tip vortex, 3-D": ("TAKALL.DAT", "x=1:in,y=-2:in,z=3:in,u=4,v=-5,w=6", False),
@@ -60,7 +61,7 @@ def tables() -> Iterator[tuple[str, Measurements, Array, bool]]:
     yield "built-in vortex, simulated", measurements_in(parse_table(text), []), truth, False
 
 
-def compare(found: Measurements, truth: Array, planar: bool, share: float) -> str:
+def compare(found: Measurements, truth: Array, planar: bool, share: float) -> list[str]:
     """One row's cells. Left-out points beyond the others' bounding box have no field, and are skipped."""
     rng, values = np.random.default_rng(0), np.column_stack(list(found.values.values()))
     missed: dict[str, list[Array]] = {name: [] for name in ("fit", *PEERS)}
@@ -75,7 +76,7 @@ def compare(found: Measurements, truth: Array, planar: bool, share: float) -> st
         )
         region = work.region
         left = ~kept & ((found.position >= region.lower) & (found.position <= region.upper)).all(1)
-        fitted = work.field(lambda _: None).at(found.position[left])
+        fitted = work.field().at(found.position[left])
         missed["fit"].append(np.column_stack([fitted.values[name] for name in part]) - truth[left])
         stated.append(np.column_stack([fitted.errors[name] for name in part]))
         seconds["fit"] += time.process_time() - start
@@ -89,14 +90,14 @@ def compare(found: Measurements, truth: Array, planar: bool, share: float) -> st
     within = (abs(np.vstack(missed["fit"])) < 2 * np.vstack(stated)).mean()
     times = (f"{seconds[name] / splits:.2f}" for name in ("fit", "linear", "thin-plate spline"))
     cells = [f"{kept.sum()} of {len(kept)}", *(f"{error:.2f}" for error in errors), f"{100 * within:.0f} %"]
-    return " | ".join([*cells, " / ".join(times)])
+    return [*cells, " / ".join(times)]
 
 
 def main() -> None:
-    rows = [f"| {title} | {compare(*case, share)} |" for title, *case in tables() for share in SHARES_KEPT]
+    rows = ([title, *compare(*case, share)] for title, *case in list(tables()) for share in SHARES_KEPT)
     print("The rms error of the velocity vector at left-out points, in per cent of the median speed:\n")
-    print(f"| Table | Rows fitted | fit | {' | '.join(PEERS)} | Within 2 errors | CPU s: fit/linear/spline |")
-    print("|---" * (len(PEERS) + 5) + "|", *rows, sep="\n")
+    heading = f"Table | Rows fitted | fit | {' | '.join(PEERS)} | Within 2 errors | CPU s: fit/linear/spline"
+    print_rows(heading, rows)
 
 
 if __name__ == "__main__":

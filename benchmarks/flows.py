@@ -1,10 +1,18 @@
-"""Made-up flows along other axes, and at other scales, than the measured ones. Each suits `sim.flow.Flow`."""
+"""The flows in ../shared, and made-up ones along other axes and at other scales."""
+
+from pathlib import Path
 
 import numpy as np
 import xarray
 from scipy import special
 
 from smartair.blocks import Array
+
+SHARED = Path(__file__).parents[2] / "shared"  # other people's measurements, which may be absent
+
+
+def shared_flow(name: str) -> xarray.Dataset:
+    return xarray.load_dataset(SHARED / "flows" / f"{name}.nc", decode_timedelta=False)
 
 
 def _grid(*sides: tuple[float, float, int]) -> tuple[dict[str, Array], list[Array]]:

@@ -1,6 +1,5 @@
 """The guard in random scenes, judged by python-fcl, and the time that its answers take."""
 
-import time
 from collections import Counter
 from contextlib import suppress
 from functools import cache
@@ -10,6 +9,8 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from benchmarks.tables import print_rows
+from benchmarks.timing import cpu_seconds
 from smartair.errors import Refused
 from smartair.motion.legs import Leg
 from smartair.motion.shapes import Box, Capsule, Cylinder, Mesh
@@ -164,12 +165,12 @@ def tally(scenes, routed_every):
 
 def milliseconds(call, cases):
     """The median and the worst of the CPU times."""
-    times = []
-    for case in cases:
-        began = time.process_time()
+
+    def attempt(case):
         with suppress(Refused):
             call(*case)
-        times.append(1000 * (time.process_time() - began))
+
+    times = [1000 * cpu_seconds(attempt, case) for case in cases]
     return f"{np.median(times):.3g}" + (f" ({max(times):.3g})" if len(times) > 1 else "")
 
 
@@ -193,9 +194,8 @@ def main():
     print(f"`warm_up`: {milliseconds(warm_up, [()])} ms\n")
     scenes = 10_000
     counts = tally(scenes, routed_every=10)
-    print(f"| In {scenes:,} scenes | Count |\n|---|---|")
-    for name in ("passed", "backed away", "refused", "routes", *FAULTS):
-        print(f"| {name} | {counts[name]:,} |")
+    verdicts = "passed", "backed away", "refused", "routes", *FAULTS
+    print_rows(f"In {scenes:,} scenes | Count", ((name, f"{counts[name]:,}") for name in verdicts))
 
     heights = np.random.default_rng(0).uniform(0, 0.16, (62, 18))
     elements = [
@@ -203,14 +203,13 @@ def main():
         for (i, j), height in np.ndenumerate(heights)
     ]
     model = Mesh(trimesh.creation.icosphere(7).triangles * [0.3, 0.25, 0.08] + 0.5)
-    print("\n| ms: median (worst) | Build | `check` | `fastest` | `route` | `contains` | `reachable` |")
-    print("|---|---|---|---|---|---|---|")
-    for name, upper, obstacles in [
+    spaces = [
         ("no obstacles", np.ones(3), []),
         ("1,116 boxes", np.array([18.3, 5.4, 0.5]), elements),
         (f"{len(model.triangles):,} triangles", np.ones(3), [model]),
-    ]:
-        print("|", " | ".join([name, *timings(upper, obstacles)]), "|")
+    ]
+    heading = "ms: median (worst) | Build | `check` | `fastest` | `route` | `contains` | `reachable`"
+    print_rows(heading, ([name, *timings(upper, obstacles)] for name, upper, obstacles in spaces))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.daemon import new_lab
+from benchmarks.tables import print_rows
 from smartair.cli import demo_campaign
 from smartair.client import ENDED
 from smartair.files.store import Store
@@ -71,10 +72,12 @@ def campaign_losses():
 def main():
     with ThreadPoolExecutor(AT_ONCE) as pool:
         losses = [loss for part in pool.map(survey_losses, range(AT_ONCE)) for loss in part]
-    print("| Kind | Kills | Runs that opened and resumed | Most that was missing |\n|---|---|---|---|")
-    print(f"| survey | {KILLS} | {len(losses)} | {max(losses):.2f} s of raw data |")
     lost = campaign_losses()
-    print(f"| campaign | {KILLS} | {len(lost)} | {max(lost)} finished experiments; none was counted twice |")
+    rows = [
+        ("survey", KILLS, len(losses), f"{max(losses):.2f} s of raw data"),
+        ("campaign", KILLS, len(lost), f"{max(lost)} finished experiments; none was counted twice"),
+    ]
+    print_rows("Kind | Kills | Runs that opened and resumed | Most that was missing", rows)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,8 @@ import numpy as np
 
 import smartair
 from benchmarks.study import SPACES
-from benchmarks.timing import SIZES, print_table, timed, timed_process
+from benchmarks.tables import print_columns
+from benchmarks.timing import SIZES, timed, timed_process
 from benchmarks.tunnels import TUNNELS
 from smartair.campaign.terrain import Uniform
 from smartair.cli.options import EXAMPLES
@@ -97,10 +98,12 @@ def single_calls(size):
 
 def main():
     with tempfile.TemporaryDirectory() as cache:
-        print_table("A whole script", {state: whole_scripts(cache) for state in ("Cold cache", "Warm cache")})
+        print_columns(
+            "A whole script", {state: whole_scripts(cache) for state in ("Cold cache", "Warm cache")}
+        )
     for code in SCRIPTS.values():  # so that the calls below load nothing
         exec(code, {})
-    print_table("One call", {heading: single_calls(size) for heading, size in SIZES.items()})
+    print_columns("One call", {heading: single_calls(size) for heading, size in SIZES.items()})
 
 
 if __name__ == "__main__":

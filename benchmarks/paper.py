@@ -1,20 +1,19 @@
 """The paper's sections 4.1 and 4.2: steady, moving and steered surveys against tunnel time."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import xarray
 from scipy import interpolate, spatial
 
-from benchmarks.flows import street
+from benchmarks.flows import SHARED, shared_flow, street
+from benchmarks.tables import print_rows
 from smartair.field.region import grid_points
 from smartair.motion.legs import Leg
 from smartair.sim.flow import Flow
 from smartair.sim.vortex import tip_vortex
 from smartair.survey.survey import Survey
 
-SHARED = Path(__file__).parents[2] / "shared" / "flows"
 ACCELERATION, SENSOR_NOISE = 2.0, 0.005  # m/s²; of U, and of ρU² for the pressure
 METHODS, SEEDS, CORE_SEEDS = ("comtree", "paper"), 3, 30
 
@@ -34,10 +33,12 @@ class Section:
 class Tunnel:
     """An ideal probe with sensor noise, on a mover that starts and ends each leg at rest."""
 
-    def __init__(self, section, seed=0):
-        self.flow, self.rate, self.seed = Flow(section.data, seed), section.rate, seed
+    def __init__(self, data, rate, seed=0, scored_points=None):
+        self.flow, self.rate, self.seed = Flow(data, seed), rate, seed
         self.region, self.position, self.count = self.flow.region, self.flow.region.lower, 0
         self.grid = grid_points([axis[:: 2 if self.region.free.all() else 1] for axis in self.flow.axes])
+        if scored_points:
+            self.grid = np.random.default_rng(0).permutation(self.grid)[:scored_points]
         self._random, speed = np.random.default_rng(seed), self.flow.reference_speed
         self._noise = SENSOR_NOISE * speed * np.array([self.flow.density * speed, 1, 1, 1])
 
@@ -87,7 +88,7 @@ class Tunnel:
 
 def steady(section, spacing):
     """The mean of a dwell at each point of a grid, interpolated linearly."""
-    tunnel = Tunnel(section)
+    tunnel = Tunnel(section.data, section.rate)
     axes, free = tunnel.region.axes(spacing), tunnel.region.free
     dwell = round(section.dwell * section.rate)
     means = [tunnel.read(np.tile(point, (dwell, 1)))[2].mean(0) for point in grid_points(axes)]
@@ -102,7 +103,7 @@ def steady(section, spacing):
 
 def moving(section, spacing):
     """One raster's samples, by inverse distance weighting and by each kind of COMTree."""
-    tunnel, flown = Tunnel(section), []
+    tunnel, flown = Tunnel(section.data, section.rate), []
     pilot = tunnel.survey(section.traverse_speed, method="comtree", planner="raster", spacing=spacing)
     while not pilot.progress().ending:
         flown.append(tunnel.fly(pilot.ask(tunnel.position)))
@@ -131,7 +132,7 @@ def inverse_distance(tunnel, points, values):
 
 def steered(section, method, seed, marks):
     """The tunnel and the survey, as they are at each mark."""
-    tunnel = Tunnel(section, seed)
+    tunnel = Tunnel(section.data, section.rate, seed)
     survey = tunnel.survey(section.steered_speed, method=method, planner="paper")
     for mark in marks:
         while tunnel.seconds < mark:
@@ -158,19 +159,19 @@ def compare(section):
     for method in METHODS:
         runs = [steered(section, method, seed, section.marks) for seed in range(SEEDS)]
         flights[f"steered, {method}"] = np.mean([[t.score(survey) for t, survey in run] for run in runs], 0)
-    print(f"\n### {section.title}\n")
-    print("| Survey | Spacing, mm | Seconds | Cp error | Velocity error / U | Largest U | 95 % coverage |")
-    print("|---|---:|---:|---:|---:|---:|---:|")
+    errors, ratios = [], []
     for name, curve in (traverses | flights).items():
         for index, (seconds, cp, velocity, *tree) in enumerate(curve):
             spacing = f"{1000 * section.spacings[index]:.0f}" if name in traverses else ""
-            rest = f"{tree[0]:.2g} | {tree[1]:.2f}" if tree else " | "
-            print(f"| {name} | {spacing} | {seconds:,.0f} | {cp:.3f} | {velocity:.3f} | {rest} |")
-    print(f"\n| Times as long to match {section.marks[-1]} s (Cp; velocity) | {' | '.join(flights)} |")
-    print("|---|---:|---:|")
+            rest = (f"{tree[0]:.2g}", f"{tree[1]:.2f}") if tree else ("", "")
+            errors.append([name, spacing, f"{seconds:,.0f}", f"{cp:.3f}", f"{velocity:.3f}", *rest])
     for name, curve in traverses.items():
-        ratios = ["; ".join(times_as_long(curve, goal[-1], k) for k in (1, 2)) for goal in flights.values()]
-        print(f"| {name} | {' | '.join(ratios)} |")
+        times = ("; ".join(times_as_long(curve, goal[-1], k) for k in (1, 2)) for goal in flights.values())
+        ratios.append([name, *times])
+    print(f"### {section.title}\n")
+    heading = "Survey | Spacing, mm | Seconds | Cp error | Velocity error / U | Largest U | 95 % coverage"
+    print_rows(heading, errors)
+    print_rows(f"Times as long to match {section.marks[-1]} s (Cp; velocity) | {' | '.join(flights)}", ratios)
 
 
 def find_the_core(section):
@@ -181,19 +182,14 @@ def find_the_core(section):
         found = [plane[survey.field().at(plane).pressure.argmin()] for plane in planes]
         true = [plane[tunnel.flow.mean(plane)[:, 0].argmin()] for plane in planes]
         misses.append(1000 * np.linalg.norm(np.subtract(found, true), axis=1))
-    print(
-        f"\n| Least p at x = 0.175 m, {CORE_SEEDS} seeds | 10 mm grid | 5 mm | 2 mm |\n|---|---:|---:|---:|"
-    )
-    for name, summary in (("Median", np.median), ("Worst", np.max)):
-        print(f"| {name} miss, mm |", " | ".join(f"{miss:.1f}" for miss in summary(misses, axis=0)), "|")
+    summaries = {"Median miss, mm": np.median(misses, 0), "Worst miss, mm": np.max(misses, 0)}
+    rows = ([name, *(f"{miss:.1f}" for miss in summary)] for name, summary in summaries.items())
+    print_rows(f"Least p at x = 0.175 m, {CORE_SEEDS} seeds | 10 mm grid | 5 mm | 2 mm", rows)
 
 
 def main():
     if SHARED.is_dir():
-        wake, vortex = (
-            xarray.load_dataset(SHARED / name, engine="h5netcdf", decode_timedelta=False)
-            for name in ("airfoil-wake.nc", "wingtip-vortex.nc")
-        )
+        wake, vortex = shared_flow("airfoil-wake"), shared_flow("wingtip-vortex")
     else:
         print("../shared is absent, so these are the built-in vortex street and tip vortex.")
         wake, vortex = street(), tip_vortex()

@@ -2,20 +2,21 @@
 
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import xarray
 
 from benchmarks.daemon import new_lab
+from benchmarks.flows import SHARED
+from benchmarks.tables import print_rows
 from smartair.daemon.worker import Worker
 from smartair.field.region import grid_points
 from smartair.probe.calibration import Flow as Reduced
 from smartair.sim.flow import Flow
 from smartair.sim.vortex import tip_vortex
 
-FLOWS = Path(__file__).parents[2] / "shared" / "flows"
+FLOWS = SHARED / "flows"
 CASES = {"airfoil-wake": (1, 100, 60), "wingtip-vortex": (0.25, 500, 66), "turbine-wake": (0.25, 200, 150)}
 SEEDS, SCANNER_NOISE, SENSOR_NOISE = 3, 0.3, 0.005
 
@@ -25,7 +26,7 @@ class IdealProbe:
     """Four channels that read p, u, v and w in any direction, scaled so that the scanner's noise is 0.5 %."""
 
     scale: np.ndarray
-    holes, cone = 4, np.pi
+    holes, cone, near_axis = 4, np.pi, np.eye(4)[1:]
 
     def pressures(self, velocity, static, *_):
         return np.c_[static, velocity] * self.scale
@@ -64,6 +65,12 @@ def through_the_daemon(path, speed, rate, seconds, seed, worker):
     return truth.errors(points, np.stack([field[name].values.ravel() for name in "puvw"], 1))
 
 
+def row(name, path, worker):
+    case = CASES.get(name, CASES["wingtip-vortex"])
+    runs = [through_the_daemon(path, *case, seed, worker) for seed in range(SEEDS)]
+    return name, case[2], *(f"{np.mean([run[key] for run in runs]):.4f}" for key in ("cp", "velocity"))
+
+
 def main(names=()):
     worker, paths = Worker(), {name: FLOWS / f"{name}.nc" for name in names or CASES}
     with new_lab() as scratch:
@@ -71,12 +78,7 @@ def main(names=()):
             print("../shared is absent, so this flies the built-in vortex.\n")
             paths = {"built-in vortex": scratch.folder / "flow.nc"}
             tip_vortex().to_netcdf(paths["built-in vortex"], engine="h5netcdf")
-        print("| Flow | Seconds | Cp | Velocity |\n|---|---|---|---|")
-        for name, path in paths.items():
-            case = CASES.get(name, CASES["wingtip-vortex"])
-            runs = [through_the_daemon(path, *case, seed, worker) for seed in range(SEEDS)]
-            cp, velocity = (np.mean([run[key] for run in runs]) for key in ("cp", "velocity"))
-            print(f"| {name} | {case[2]} | {cp:.4f} | {velocity:.4f} |", flush=True)
+        print_rows("Flow | Seconds | Cp | Velocity", (row(*each, worker) for each in paths.items()))
     worker.close()
 
 

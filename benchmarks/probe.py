@@ -1,11 +1,11 @@
 """The probe's numerics: held-out errors, rejection, pose filtering, clocks, lag and cost."""
 
-import time as timer
-from pathlib import Path
-
 import numpy as np
 from scipy.signal import lfilter
 
+from benchmarks.flows import SHARED
+from benchmarks.tables import print_rows
+from benchmarks.timing import cpu_seconds
 from smartair.blocks import Poses, Pressures
 from smartair.files.calibrations import Calibration, read_contents
 from smartair.motion.frames import Frames
@@ -17,15 +17,7 @@ from smartair.sim.probe import ModelProbe
 from tests.probe import helpers
 from tests.probe.helpers import rms
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
-
-
-def table(headings, rows):
-    print("\n| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
-    for row in rows:
-        print(
-            "| " + " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row) + " |"
-        )
+DATA = SHARED / "data"
 
 
 def held_out():
@@ -126,6 +118,13 @@ def lags():
         )
 
 
+def correct_in_blocks(correction, poses, pressures, rate):
+    pose_filter = PoseFilter(Frames())
+    for block in range(40 * len(pressures) // rate):
+        correction.add_states(pose_filter.add(poses[block * 25 // 2 : (block + 1) * 25 // 2]))
+        correction.add_pressures(pressures[block * rate // 40 : (block + 1) * rate // 40])
+
+
 def costs():
     seconds = 20
     for rate in 1000, 10_000:
@@ -141,35 +140,29 @@ def costs():
             "scalars": {"T": (10, 1, 0)},
         }
         for name, settings in ("holes only", {}), ("Pitot, scalar and phase", everything):
-            pose_filter = PoseFilter(Frames())
             correction = Correction(helpers.calibration(), helpers.setup(11, **settings))
-            start = timer.process_time()
-            for block in range(40 * seconds):
-                correction.add_states(pose_filter.add(poses[block * 25 // 2 : (block + 1) * 25 // 2]))
-                correction.add_pressures(pressures[block * rate // 40 : (block + 1) * rate // 40])
-            yield f"{rate} Hz, {name}", 100 * (timer.process_time() - start) / seconds
+            spent = cpu_seconds(correct_in_blocks, correction, poses, pressures, rate)
+            yield f"{rate} Hz, {name}", 100 * spent / seconds
 
 
 def reduction():
     pressures = helpers.PROBE.pressures(10 * helpers.directions(0, 55, 10**6), np.zeros(10**6), 1.2)
     for block, repeats in (25, 2000), (10**6, 1):
-        start = timer.process_time()
-        for _ in range(repeats):
-            helpers.calibration().reduce(pressures[:block])
-        yield block, 1e6 * (timer.process_time() - start) / (block * repeats)
+        spent = sum(cpu_seconds(helpers.calibration().reduce, pressures[:block]) for _ in range(repeats))
+        yield block, 1e6 * spent / (block * repeats)
 
 
 def main():
     warm_up()
     if not DATA.is_dir():
-        print("The public data in ../shared is absent, so only simulated probes are measured.")
-    table(["Left out of the fit", "Points", "Rejected", "Angle, °", "Speed, %", "Static, % of q"], held_out())
-    table(["Accepted, %", "Inside", "Outside, to 90°", "Reversed", "Reversed, in a survey"], acceptance())
-    table(["Poses", "Position, mm", "Velocity, mm/s"], tracking())
-    table(["Clock's drift, %", "Time error, ms", "Worst, ms"], clocks())
-    table(["Turbulence, %", "Mean lag, ms", "Error, ms", "Stated error, ms", "Within two errors, %"], lags())
-    table(["Pressures, with poses at 500 Hz", "% of a core"], costs())
-    table(["Rows in a call of `reduce`", "µs per row"], reduction())
+        print("The public data in ../shared is absent, so only simulated probes are measured.\n")
+    print_rows("Left out of the fit | Points | Rejected | Angle, ° | Speed, % | Static, % of q", held_out())
+    print_rows("Accepted, % | Inside | Outside, to 90° | Reversed | Reversed, in a survey", acceptance())
+    print_rows("Poses | Position, mm | Velocity, mm/s", tracking())
+    print_rows("Clock's drift, % | Time error, ms | Worst, ms", clocks())
+    print_rows("Turbulence, % | Mean lag, ms | Error, ms | Stated error, ms | Within two errors, %", lags())
+    print_rows("Pressures, with poses at 500 Hz | % of a core", costs())
+    print_rows("Rows in a call of `reduce` | µs per row", reduction())
 
 
 if __name__ == "__main__":

@@ -5,21 +5,22 @@ python -m benchmarks.study [regions] [stopping] [indices] [speed] [--seeds 12] [
 
 import argparse
 import runpy
-import time
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 
+from benchmarks.flows import SHARED
+from benchmarks.tables import print_rows
+from benchmarks.timing import cpu_seconds
 from benchmarks.tunnels import TUNNELS
 from smartair import Study
 from smartair.campaign.inputs import Inputs, sobol
 from smartair.campaign.sensitivity import pick_and_freeze
 from smartair.campaign.terrain import Family, RandomTerrain, Uniform, Wave
 
-REFEREE = Path(__file__).parents[2] / "shared" / "referee" / "study.py"
+REFEREE = SHARED / "referee/study.py"
 
 
 @dataclass(frozen=True)
@@ -92,25 +93,21 @@ def region_scores(tunnel, space, seeds):
 
 
 def regions(tunnels, seeds):
-    print("| Tunnel | Space | Few, many | Default, few | Paper's, many | Space-filling, few ", end="")
-    print("| Space-filling, many | Default's own estimate | Seeds where default ≤ paper's |")
-    print("|---" * 9 + "|")
     for name, tunnel in tunnels.items():
         for title, space in SPACES.items():
             scores = np.array(list(region_scores(tunnel, space, seeds)))
-            medians = " | ".join(f"{median:.3f}" for median in np.median(scores, axis=0))
+            medians = (f"{median:.3f}" for median in np.median(scores, axis=0))
             counts = f"{space.experiments}, {space.papers_experiments}"
-            print(f"| {name} | {title} | {counts} | {medians} | {np.sum(scores[:, 0] <= scores[:, 1])} |")
+            yield name, title, counts, *medians, np.sum(scores[:, 0] <= scores[:, 1])
 
 
 def stopping(tunnels, seeds):
     family = SPACES["wavenumber"].family
-    print("| Tunnel | Experiments | Estimated share | True share | Largest true share |\n" + "|---" * 5 + "|")
     for name, tunnel in tunnels.items():
         studies = [campaign(tunnel, family, 50, seed, until=0.1) for seed in seeds]
         count, estimate = np.median([(each.experiments, each.misclassified_share()) for each in studies], 0)
         errors = list(region_errors(tunnel, family, studies))
-        print(f"| {name} | {count:g} | {estimate:.3f} | {np.median(errors):.3f} | {max(errors):.3f} |")
+        yield name, count, *(f"{share:.3f}" for share in (estimate, np.median(errors), max(errors)))
 
 
 def true_indices(tunnel, family, benchmarks):
@@ -127,11 +124,6 @@ def true_indices(tunnel, family, benchmarks):
 
 def indices(tunnels, seeds):
     family = SPACES["random-10"].family
-    print(
-        "| Tunnel | Learner | Largest error | Intervals that hold | Pairs, found / true |\n"
-        + "|---" * 5
-        + "|"
-    )
     for name, tunnel in list(tunnels.items())[:2]:  # each takes minutes
         ours = [campaign(tunnel, family, 100, seed, goal="sensitivity") for seed in seeds]
         papers = [campaign(tunnel, family, 300, seed, learner="music") for seed in seeds]
@@ -144,17 +136,12 @@ def indices(tunnels, seeds):
             ratio = (
                 np.array([each.interaction for each in found])[pairs > 0.01].sum() / pairs[pairs > 0.01].sum()
             )
-            print(f"| {name} | {learner} | {error:.3f} | {held.sum()} of {len(held)} | {ratio:.2f} |")
+            yield name, learner, f"{error:.3f}", f"{held.sum()} of {len(held)}", f"{ratio:.2f}"
 
 
 def speed(tunnels, seeds):
     family, tunnel = SPACES["random-10"].family, TUNNELS["layered"]
     thetas = np.random.default_rng(0).standard_normal((100_000, 10))
-    print(
-        "| Learner | Experiments | `ask` | `probability`, 100,000 points | `sensitivity` |\n"
-        + "|---" * 5
-        + "|"
-    )
     for learner, count in (
         ("profile", 100),
         ("profile", 300),
@@ -162,25 +149,31 @@ def speed(tunnels, seeds):
         ("noisy-u", 300),
         ("music", 300),
     ):
-        study, seconds = campaign(tunnel, family, count, seeds[0], learner="space-filling"), []
+        study = campaign(tunnel, family, count, seeds[0], learner="space-filling")
         study.amend(learner=learner)
-        for work in study.ask, partial(study.probability, thetas), study.sensitivity:
-            began = time.process_time()
-            work()
-            seconds.append(f"{time.process_time() - began:.2f}")
-        print(f"| {learner} | {count} | {' | '.join(seconds)} |")
+        works = study.ask, partial(study.probability, thetas), study.sensitivity
+        yield learner, count, *(f"{cpu_seconds(work):.2f}" for work in works)
+
+
+HEADINGS = {
+    regions: "Tunnel | Space | Few, many | Default, few | Paper's, many | Space-filling, few | "
+    "Space-filling, many | Default's own estimate | Seeds where default ≤ paper's",
+    stopping: "Tunnel | Experiments | Estimated share | True share | Largest true share",
+    indices: "Tunnel | Learner | Largest error | Intervals that hold | Pairs, found / true",
+    speed: "Learner | Experiments | `ask` | `probability`, 100,000 points | `sensitivity`",
+}
 
 
 def main():
-    tables = {table.__name__: table for table in (regions, stopping, indices, speed)}
+    tables = {table.__name__: table for table in HEADINGS}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("tables", nargs="*", default=list(tables))
     parser.add_argument("--seeds", type=int, default=12)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments, tunnels = parser.parse_args(), all_tunnels()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
     for name in arguments.tables:
-        tables[name](tunnels, range(arguments.first_seed, arguments.first_seed + arguments.seeds))
-        print()
+        print_rows(HEADINGS[tables[name]], tables[name](tunnels, seeds))
 
 
 if __name__ == "__main__":

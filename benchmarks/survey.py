@@ -9,13 +9,13 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import xarray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import ConstantKernel, Matern, WhiteKernel
 
 from benchmarks import flows
-from benchmarks.paper import ACCELERATION, SHARED, Section, Tunnel, inverse_distance
+from benchmarks.paper import ACCELERATION, Section, Tunnel, inverse_distance
+from benchmarks.tables import print_rows
 from smartair.field.smooth.pools import partition, pooling
 from smartair.motion.legs import Leg
 from smartair.sim.vortex import tip_vortex
@@ -32,14 +32,12 @@ def cases():
         ("vortex pair, plane", flows.vortex_pair(), 200, 0.5, (30, 60, 120, 240)),
         ("vortex street, plane", flows.street(), 200, 0.25, (15, 30, 60, 120)),
     ]
-    if SHARED.is_dir():
+    if flows.SHARED.is_dir():
         for name, *settings in (
             ("airfoil-wake", 100, 1.0, (15, 30, 60, 120)),
             ("wingtip-vortex", 500, 0.25, (16.5, 33, 66, 132)),
         ):
-            chosen.append(
-                (name, xarray.load_dataset(SHARED / f"{name}.nc", decode_timedelta=False), *settings)
-            )
+            chosen.append((name, flows.shared_flow(name), *settings))
     else:
         print("The flows in ../shared are absent, so only made-up ones are flown.\n")
     return [
@@ -47,15 +45,9 @@ def cases():
     ]
 
 
-def tunnel_of(case, seed):
-    tunnel = Tunnel(case, seed)
-    tunnel.grid = np.random.default_rng(0).permutation(tunnel.grid)[:SCORED_POINTS]
-    return tunnel
-
-
 def steered(case, method, seed):
     """At each mark: the velocity's error, coverage, stated over actual error, CPU per second."""
-    tunnel, began = tunnel_of(case, seed), time.process_time()
+    tunnel, began = Tunnel(case.data, case.rate, seed, SCORED_POINTS), time.process_time()
     survey, truth = tunnel.survey(case.steered_speed, method=method), tunnel.flow.mean(tunnel.grid)[:, 1:]
     for mark in case.marks:
         while tunnel.seconds < mark:
@@ -106,12 +98,12 @@ def gaussian_process(tunnel, points, values):
 
 def best_raster(case, seconds, seed):
     """The errors of both interpolators, on the layout that hindsight finds best for inverse distance."""
-    region, tried = tunnel_of(case, seed).region, []
+    region, tried = Tunnel(case.data, case.rate).region, []
     for speed in (case.traverse_speed, 0.4 * case.traverse_speed):
         for along in np.flatnonzero(region.free):
             for planes in (2, 3, 5) if region.free.all() else (1,):
                 if legs := raster(region, speed, seconds, along, planes):
-                    tunnel = tunnel_of(case, seed)
+                    tunnel = Tunnel(case.data, case.rate, seed, SCORED_POINTS)
                     _, points, values = map(np.concatenate, zip(*map(tunnel.fly, legs), strict=True))
                     tried.append((tunnel.errors(inverse_distance(tunnel, points, values))[2], points, values))
     error, points, values = min(tried, key=lambda each: each[0])
@@ -143,28 +135,21 @@ def main():
     parser.add_argument(
         "--plot", type=Path, default=Path(__file__).parents[1] / "docs/error-against-time.png"
     )
-    options, curves, chosen = parser.parse_args(), [], cases()
-    print(
-        "| Flow | Seconds |",
-        " | ".join(METHODS),
-        "| Coverage | Stated/actual | CPU/s |\n|---" + "|---:" * 8 + "|",
-    )
-    for case in chosen:
-        default, paper = (
-            np.mean([list(steered(case, method, seed)) for seed in range(options.seeds)], 0)
-            for method in ("smooth", "paper")
-        )
-        # A raster's path is the same for every seed, and its error nearly so.
-        errors = np.c_[default[:, 0], paper[:, 0], [best_raster(case, mark, 0) for mark in case.marks]]
-        curves.append((case, errors))
-        for mark, row, rest in zip(case.marks, errors, default[:, 1:], strict=True):
-            cells = [
-                case.title,
-                f"{mark:g}",
-                *(f"{e:.4f}" for e in row),
-                *(f"{figure:.2f}" for figure in rest),
-            ]
-            print("|", " | ".join(cells), "|", flush=True)
+    options, curves = parser.parse_args(), []
+
+    def rows(chosen):
+        for case in chosen:
+            default, paper = (
+                np.mean([list(steered(case, method, seed)) for seed in range(options.seeds)], 0)
+                for method in ("smooth", "paper")
+            )
+            # A raster's path is the same for every seed, and its error nearly so.
+            errors = np.c_[default[:, 0], paper[:, 0], [best_raster(case, mark, 0) for mark in case.marks]]
+            curves.append((case, errors))
+            for mark, row, rest in zip(case.marks, errors, default[:, 1:], strict=True):
+                yield case.title, mark, *map("{:.4f}".format, row), *map("{:.2f}".format, rest)
+
+    print_rows(f"Flow | Seconds | {' | '.join(METHODS)} | Coverage | Stated/actual | CPU/s", rows(cases()))
     plot(curves, options.plot)
 
 

@@ -1,4 +1,4 @@
-"""Wall time beside peak memory, as the cells of a Markdown table."""
+"""CPU time; and wall time beside peak memory, as the cells of a table."""
 
 import statistics
 import subprocess
@@ -15,6 +15,12 @@ _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEV
 print(time.perf_counter() - began, usage.ru_maxrss)
 sys.exit(status != 0)
 """
+
+
+def cpu_seconds(work, *arguments):
+    began = time.process_time()
+    work(*arguments)
+    return time.process_time() - began
 
 
 def cell(seconds, kibibytes):
@@ -43,11 +49,3 @@ def timed_process(*command, **options):
     ended = subprocess.run(launch, capture_output=True, text=True, **options)
     assert ended.returncode == 0, ended.stderr
     return cell(*map(float, ended.stdout.split()))
-
-
-def print_table(title, columns):
-    """`columns` has the cells under each heading, by the title of their row."""
-    print(f"| {title} | {' | '.join(columns)} |\n|---{'|---:' * len(columns)}|")
-    for row in next(iter(columns.values())):
-        print(f"| {row} | {' | '.join(cells[row] for cells in columns.values())} |")
-    print(flush=True)

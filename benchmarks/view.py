@@ -7,7 +7,8 @@ from pathlib import Path
 import xarray
 from playwright.sync_api import sync_playwright
 
-from benchmarks.timing import SIZES, print_table, timed
+from benchmarks.tables import print_columns
+from benchmarks.timing import SIZES, timed
 from smartair.field.base import LABELS
 from smartair.field.region import grid_points
 from smartair.files.store import FIELD_FILE
@@ -76,7 +77,7 @@ def main():
         runs = {heading: made_up_runs(Path(folder), size) for heading, size in SIZES.items()}
         with sync_playwright() as playwright:
             page = playwright.chromium.launch(executable_path=chromium, args=QUIET).new_page()
-            return print_table("Wait", {heading: waits(page, *pair) for heading, pair in runs.items()})
+            return print_columns("Wait", {heading: waits(page, *pair) for heading, pair in runs.items()})
 
 
 if __name__ == "__main__":

@@ -6,7 +6,8 @@ import random
 import shutil
 
 from benchmarks.daemon import new_lab
-from benchmarks.timing import print_table, timed
+from benchmarks.tables import print_columns
+from benchmarks.timing import timed
 from tests.daemon.labs import survey_text
 
 LOADS = {"10 runs, a file of 0.5 MB": (10, 500_000), "1,000 runs, a file of 50 MB": (1000, 50_000_000)}
@@ -38,7 +39,7 @@ def main():
         for heading, load in LOADS.items():
             lab.ended(lab.submit())
             columns[heading] = calls(lab, pid, *load)
-        print_table("Connecting, asking and reading the reply", columns)
+        print_columns("Connecting, asking and reading the reply", columns)
 
 
 if __name__ == "__main__":

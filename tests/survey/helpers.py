@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import xarray
 
@@ -7,7 +5,7 @@ from benchmarks.paper import Tunnel
 
 
 def tunnel_of(data, rate=200, seed=0):
-    return Tunnel(SimpleNamespace(data=data, rate=rate), seed)
+    return Tunnel(data, rate, seed)
 
 
 def wake():
