@@ -22,6 +22,7 @@ from smartair.survey.information import InformationPlanner
 from smartair.survey.model import Model, fit
 from smartair.survey.planner import Brief, Method, Planner, PlannerName, Progress, Situation
 
+FARTHEST = 100  # times the region's longest side, beyond which positions are taken for a slip of units
 PLANNERS: dict[str, Callable[[Brief], Planner]] = {
     "information": InformationPlanner,
     "paper": PaperPlanner,
@@ -127,6 +128,9 @@ class Survey:
         times = finite("time", time, (-1,))
         n, values = len(times), {}
         places = numbers("position", position, (n, 3))
+        lower, upper = self._space.lower, self._space.upper
+        if 2 * (abs(places - lower) > FARTHEST * (upper - lower).max()).any(1).sum() > n:
+            raise BadInput("position: most samples are far outside the region; are they in metres?")
         if pressure is not None:
             values["p"] = numbers("pressure", pressure, (n,))
         if velocity is not None:

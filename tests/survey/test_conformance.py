@@ -151,6 +151,11 @@ def test_bad_settings_are_refused(change, message):
         Survey(**{"lower": LOWER, "upper": UPPER} | change)
 
 
+def test_positions_in_millimetres_are_refused():
+    with pytest.raises(BadInput, match="in metres"):
+        Survey(LOWER, UPPER).tell(np.arange(9), 1000 * np.linspace(LOWER, UPPER, 9), np.zeros(9), None)
+
+
 @pytest.mark.parametrize("position", [(0, 0), (0, np.nan, 0)])
 def test_a_bad_position_is_refused(position):
     with pytest.raises(BadInput, match="position"):
