@@ -17,7 +17,7 @@ from benchmarks import flows
 from benchmarks.paper import ACCELERATION, Section, Tunnel, inverse_distance
 from benchmarks.tables import print_rows
 from smartair.field.smooth.pools import partition, pooling
-from smartair.motion.legs import Leg
+from smartair.motion.legs import Leg, durations
 from smartair.sim.vortex import tip_vortex
 
 SCORED_POINTS, TICKS = 4000, (0.2, 0.5, 1, 2, 5, 10, 20, 50)
@@ -74,7 +74,7 @@ def raster(region, speed, seconds, along, planes):
                     unit[outer], unit[inner], unit[along] = plane / max(1, planes - 1), line, end
                     corners.append(region.lower + unit * region.span)
         legs = [Leg(corner, speed) for corner in corners[1:]]
-        if sum(leg.duration(at, ACCELERATION) for leg, at in zip(legs, corners, strict=False)) <= seconds:
+        if sum(durations(legs, corners[0], ACCELERATION)) <= seconds:
             return legs
     return []
 
