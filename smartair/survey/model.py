@@ -136,7 +136,10 @@ class Model:
 
 
 def fit(snapshot: Snapshot, previous: Field | None, final: bool = False) -> Field:
-    """`previous` is where the learning starts, and its predictions are checked. A `final` fit is finer."""
+    """`previous` has its predictions checked, and is where the learning starts.
+
+    A `final` fit is finer, and learns afresh, so that it depends on the samples alone.
+    """
     if not snapshot.valid_samples:
         raise Refused(f"there is no field yet: of {snapshot.samples} samples, none was valid")
     brief, record = snapshot.brief, snapshot.record
@@ -150,8 +153,8 @@ def fit(snapshot: Snapshot, previous: Field | None, final: bool = False) -> Fiel
             f"there is no field yet: it needs {FEWEST_AVERAGES * hop:.2g} s of valid samples in the region"
         )
     earlier = previous if isinstance(previous, AssessedField) else None
-    effort = FINAL if final else INTERIM
-    field = fit_averages(brief.region, record.names, averages, hop, record.visits, earlier, effort)
+    start, effort = (None, FINAL) if final else (earlier, INTERIM)
+    field = fit_averages(brief.region, record.names, averages, hop, record.visits, start, effort)
     return assess(replace(field, space=brief.space), earlier, averages, snapshot)
 
 

@@ -32,7 +32,7 @@ DOUBT_POOLS, SHORT_RUN = 600, 2000  # the second in hops
 class Effort:
     iterations: int
     pools: int
-    continuity: bool
+    final: bool  # it learns in two rounds, and imposes continuity
 
 
 INTERIM, FINAL = Effort(25, 800, False), Effort(50, 1200, True)
@@ -58,12 +58,12 @@ def fit_averages(
     # A long run resolves more detail, and is fitted seldom enough to pay for more pools.
     growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
     pools = pool(readings, readings.labels(round(growth * effort.pools)))
-    if effort is not INTERIM and not earlier:
+    if effort.final:
         kernel = _learned(kernel, readings, pools, INTERIM.iterations)
     kernel = _learned(kernel, readings, pools, effort.iterations)
     label = _labels(kernel, readings, round(growth * effort.pools))
     posterior = Posterior.of(kernel, pool(readings, label))
-    axes = _tied_axes(units, channels) if effort.continuity else {}
+    axes = _tied_axes(units, channels) if effort.final else {}
     mean, tied = _means(posterior, readings, label, len(channels.live), axes)
     fluctuations = _fluctuations(averages, channels, readings, label, posterior, mean, hop)
 
