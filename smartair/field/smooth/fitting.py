@@ -74,7 +74,7 @@ def fit_averages(
         Posterior.of(kernel, pool(checked, few)), _straightened(checked, few, mean), explored
     )
     doubt = Posterior.of(kernel, pool(readings, _labels(kernel, readings, round(growth * DOUBT_POOLS))))
-    coverage = Coverage.of(visits, np.sqrt(kernel.share * np.count_nonzero(units.span)))
+    coverage = Coverage.of(visits, kernel.metric(pools.x))
     return SmoothField(
         region, None, channels, hop, tied, doubt, margin, explored, coverage, fluctuations, periodic
     )

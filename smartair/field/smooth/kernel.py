@@ -109,6 +109,11 @@ class Kernel:
         stretched = np.sqrt(self.share * (self.span > 0).sum())
         return np.asarray(stretched * np.exp(-self.p["length"]) / LENGTHS[:, None])
 
+    def metric(self, x: Array) -> Array:
+        """(3,): how fast the flow about these places changes along each axis, with a mean square of one."""
+        slopes = (self.embed(x).a ** 2).mean((0, 2)) @ self.inverse_length**2
+        return np.asarray(np.sqrt(slopes / slopes[self.span > 0].mean()))
+
     @cached_property
     def noise_weights(self) -> Array:
         """(channel, widths + 1), of the parts of `Pools`."""
