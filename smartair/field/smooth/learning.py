@@ -75,7 +75,7 @@ def learn(kernel: Kernel, pools: Pools, iterations: int, fixed: Container[str] =
     start = kernel.reblurred()
     groups = [np.arange(len(pools.x))]
     if len(pools.x) > 3 * GROUP:
-        groups = _neighbourhoods(pools.x * np.sqrt(kernel.share), groups[0])
+        groups = _neighbourhoods(pools.x * kernel.metric(pools.x), groups[0])
         groups.append(np.concatenate(groups)[:: len(groups)])
     parts = [(part := pools.subset(np.sort(rows)), kernel.modes(part.x)) for rows in groups]
     sizes = [start.p[name].size for name in PARAMETERS]
