@@ -4,7 +4,7 @@ import asyncio
 import gc
 import signal
 import sys
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 from pathlib import Path
 
@@ -61,8 +61,7 @@ async def running(
         for address in {address for link in station.links.values() for address in link.device.claims}:
             stack.enter_context(claimed(address))
         log("starting", rig=rig.settings.name, simulated=rig.simulated)
-        _compile(station)
-        worker.start()
+        worker.start(_warm_ups(station))
         supervisor = Supervisor(station, Queue(data, log))
         listening = stack.enter_context(sockets.bound(context, endpoint, keys))
         log.listeners.append(listening.publish)
@@ -89,10 +88,7 @@ def _own_folder(data: Path) -> Iterator[Path]:
         yield data.resolve()
 
 
-def _compile(station: Station) -> None:
-    """No first call may stall a run. No thread may start here, as the worker is forked next."""
-    if station.rig.settings.scanner:
-        correction.warm_up()
-        model.warm_up()
-    if station.motion and station.motion.space.scene.pairs:
-        space.warm_up()
+def _warm_ups(station: Station) -> list[Callable[[], None]]:
+    """No first call may stall a run. None may leave a thread running, as the worker is forked next."""
+    surveying = [model.warm_up, correction.warm_up] if station.rig.settings.scanner else []
+    return surveying + ([space.warm_up] if station.motion and station.motion.space.scene.pairs else [])

@@ -9,6 +9,7 @@ import numpy as np
 
 from smartair.daemon.acquisition import COASTING, Tare
 from smartair.daemon.live import note_cells
+from smartair.daemon.memory import give_back
 from smartair.daemon.pipeline import OUT_OF_TIME, Knowledge, Pipeline, WindLost
 from smartair.daemon.run import Paused, Run
 from smartair.daemon.wind import check_fan_speed
@@ -243,6 +244,7 @@ class SurveyWork:
             "seconds_left": 0.0,
         }
         path = self._run.folder / FIELD_FILE
+        give_back()  # what the planner used, as the final fit needs the most
         try:
             known.field = await self._station.in_worker(fit, snapshot, known.field, final=True)
         except Refused as scant:

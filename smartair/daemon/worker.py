@@ -8,9 +8,10 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from multiprocessing.context import ForkProcess
 from typing import ParamSpec, TypeVar
 
-from smartair.daemon.memory import be_frugal
+from smartair.daemon.memory import be_frugal, give_back
 from smartair.errors import SmartairError
 
 P = ParamSpec("P")
@@ -24,7 +25,20 @@ class Worker:
         self._method = "fork" if fork else "spawn"
         self._pool: ProcessPoolExecutor | None = None
 
-    def start(self) -> ProcessPoolExecutor:
+    def start(self, warm_ups: list[Callable[[], None]]) -> None:
+        """Load the kernels that these use. Compiling leaves 125 MB behind, so other processes do that."""
+        if self._method == "fork":
+            compilers = [ForkProcess(target=_begin, args=[warm_up]) for warm_up in warm_ups]
+            for compiler in compilers:
+                compiler.start()
+            for compiler in compilers:
+                compiler.join()
+        for warm_up in warm_ups:
+            warm_up()
+        give_back()
+        self._running()
+
+    def _running(self) -> ProcessPoolExecutor:
         if self._pool and self._pool._broken:  # it died between two calls, so no work is lost
             self.close()
         if self._pool is None:
@@ -35,7 +49,7 @@ class Worker:
 
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return await asyncio.wrap_future(self.start().submit(function, *args, **kwargs))
+            return await asyncio.wrap_future(self._running().submit(function, *args, **kwargs))
         except BrokenExecutor:
             self.close()
             raise SmartairError("the process that fits the model died; is memory short?") from None
@@ -49,7 +63,7 @@ class Worker:
             pool.shutdown(cancel_futures=True)
 
 
-def _begin() -> None:
+def _begin(work: Callable[[], object] = int) -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     be_frugal()
     gc.freeze()  # a collection would copy the pages that a fork shares
@@ -57,6 +71,7 @@ def _begin() -> None:
     for stop in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:  # sent to the whole group; the daemon decides
         signal.signal(stop, signal.SIG_IGN)
     threading.Thread(target=_follow_parent, daemon=True).start()
+    work()
 
 
 def _follow_parent() -> None:

@@ -64,9 +64,13 @@ def test_the_posterior_is_the_textbook_one(problem):
     gain = gram(*here, *known)[1] @ np.linalg.inv(covariance[1])
     variance = (gram(*here, *here)[1] - gain @ gram(*known, *here)[1]).diagonal()
     np.testing.assert_allclose(
-        Posterior.of(kernel, pools).mean(pools.y, [0, 1])(x)[:, 2:], gain @ pools.y[:, 2:], atol=1e-9
+        Posterior.of(kernel, readings, readings.labels(80)).mean(pools.y, [0, 1])(x)[:, 2:],
+        gain @ pools.y[:, 2:],
+        atol=1e-9,
     )
-    np.testing.assert_allclose(Posterior.of(kernel, pools).variance(x, [1])[:, 0], variance)
+    np.testing.assert_allclose(
+        Posterior.of(kernel, readings, readings.labels(80)).variance(x, [1])[:, 0], variance
+    )
     np.testing.assert_allclose(whitener(covariance), np.linalg.inv(np.linalg.cholesky(covariance)), atol=1e-9)
 
 

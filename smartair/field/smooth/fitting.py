@@ -18,7 +18,7 @@ from smartair.field.smooth.kernel import NOISE, Kernel
 from smartair.field.smooth.learning import learn, levelled
 from smartair.field.smooth.margin import error_margin, looks
 from smartair.field.smooth.periodic import fit_periodic
-from smartair.field.smooth.pools import Pools, Readings, partition, pool, pooling
+from smartair.field.smooth.pools import Readings, partition, pool, pooling
 from smartair.field.smooth.posterior import DETAIL, Mean, Posterior, chunks, solve
 from smartair.field.smooth.store import Visits
 from smartair.field.smooth.units import Channels, Units
@@ -57,12 +57,12 @@ def fit_averages(
     kernel = levelled(earlier.mean.kernel if earlier else Kernel.initial(units.span, len(channels)), readings)
     # A long run resolves more detail, and is fitted seldom enough to pay for more pools.
     growth = np.clip(np.sqrt(readings.hops.sum() / SHORT_RUN), 1, 2.2)
-    pools = pool(readings, readings.labels(round(growth * effort.pools)))
+    most = round(growth * effort.pools)
     if effort.final:
-        kernel = _learned(kernel, readings, pools, INTERIM.iterations)
-    kernel = _learned(kernel, readings, pools, effort.iterations)
-    label = _labels(kernel, readings, round(growth * effort.pools))
-    posterior = Posterior.of(kernel, pool(readings, label))
+        kernel = _learned(kernel, readings, most, INTERIM.iterations)
+    kernel = _learned(kernel, readings, most, effort.iterations)
+    label = _labels(kernel, readings, most)
+    posterior = Posterior.of(kernel, readings, label)
     axes = _tied_axes(units, channels) if effort.final else {}
     mean, tied = _means(posterior, readings, label, len(channels.live), axes)
     fluctuations = _fluctuations(averages, channels, readings, label, posterior, mean, hop)
@@ -70,11 +70,9 @@ def fit_averages(
     checked = _unmerged(readings) or readings
     few = checked.labels(DOUBT_POOLS)
     explored = looks(readings.x, units.span) if channels.active else np.inf
-    margin = error_margin(
-        Posterior.of(kernel, pool(checked, few)), _straightened(checked, few, mean), explored
-    )
-    doubt = Posterior.of(kernel, pool(readings, _labels(kernel, readings, round(growth * DOUBT_POOLS))))
-    coverage = Coverage.of(visits, kernel.metric(pools.x))
+    margin = error_margin(Posterior.of(kernel, checked, few), _straightened(checked, few, mean), explored)
+    doubt = Posterior.of(kernel, readings, _labels(kernel, readings, round(growth * DOUBT_POOLS))).compact()
+    coverage = Coverage.of(visits, kernel.metric(posterior.x))
     return SmoothField(
         region, None, channels, hop, tied, doubt, margin, explored, coverage, fluctuations, periodic
     )
@@ -95,14 +93,14 @@ def _unmerged(readings: Readings) -> Readings | None:
     return readings[timed[-3 * SHORT_RUN :]] if len(timed) > INTERIM.pools else None
 
 
-def _learned(kernel: Kernel, readings: Readings, pools: Pools, iterations: int) -> Kernel:
+def _learned(kernel: Kernel, readings: Readings, most: int, iterations: int) -> Kernel:
     """A crowded pool blends several passes, which hides how they differ: slow noise then looks like detail.
 
     So once pools are crowded, the noise is learned from others that each hold one moment.
     """
     if not iterations:
         return kernel
-    recent = _unmerged(readings)
+    recent, pools = _unmerged(readings), pool(readings, readings.labels(most))
     if recent is None or len(readings.x) <= 2 * len(pools.x):
         return learn(kernel, pools, iterations)
     noise = learn(kernel, pool(recent, np.arange(len(recent.x)) // 3), INTERIM.iterations).p

@@ -8,7 +8,7 @@ from smartair.blocks import Array
 from smartair.field.smooth.averages import HARMONICS, Averages, waves_at
 from smartair.field.smooth.kernel import Kernel
 from smartair.field.smooth.learning import learn, levelled
-from smartair.field.smooth.pools import Readings, pool
+from smartair.field.smooth.pools import Readings, pool, pooling
 from smartair.field.smooth.posterior import Mean, Posterior
 from smartair.field.smooth.units import Channels
 
@@ -56,9 +56,9 @@ def fit_periodic(
     y = (waves / scale).swapaxes(1, 2).reshape(len(known), -1)
     variance = np.tile((variance / scale**2).mean(1, keepdims=True), HARMONICS)
     readings = Readings(known.x, y, variance, known.time / hop, known.seconds / hop, np.median(variance, 0))
-    coarse, fine = (pool(readings, readings.labels(most)) for most in (LEARN_POOLS, FIELD_POOLS))
+    coarse, fine = readings.labels(LEARN_POOLS), readings.labels(FIELD_POOLS)
     kernel = earlier.mean.kernel if earlier else Kernel.initial(span, HARMONICS)
-    kernel = learn(levelled(kernel, readings), coarse, iterations)
-    return Periodic(
-        Posterior.of(kernel, fine).mean(fine.y, list(range(HARMONICS))), Posterior.of(kernel, coarse), scale
-    )
+    kernel = learn(levelled(kernel, readings), pool(readings, coarse), iterations)
+    pooled = pooling(fine, readings.weight) @ readings.y
+    mean = Posterior.of(kernel, readings, fine).mean(pooled, list(range(HARMONICS)))
+    return Periodic(mean, Posterior.of(kernel, readings, coarse), scale)

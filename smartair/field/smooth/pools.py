@@ -1,6 +1,7 @@
 """Pool averages that lie close together, and carry the covariance of their noise along."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -100,40 +101,65 @@ def pairs_among(rows: Index, pairs: Index) -> tuple[Index, Mask]:
 
 
 @kernel()
-def _correlate(label: Index, clock: Array, deviation: Array, pools: int) -> tuple[Index, Array]:
-    """The pairs and parts of `Pools`, from each row's standard deviation as it enters its pool."""
-    number, count = np.full((pools, pools), -1, np.int32), pools
-    for pool in range(pools):
-        number[pool, pool] = pool
-    ends = np.arange(1, len(label) + 1)
+def _number_pairs(label: Index, clock: Array, number: Index) -> int:
+    """Number each pair of pools that hold correlated rows, after the pools' own numbers. Gives the count."""
+    count = len(number)
     for i in range(len(label)):
-        while ends[i] < len(label) and clock[ends[i]] - clock[i] < WIDTHS[-1]:
-            low, high = min(label[i], label[ends[i]]), max(label[i], label[ends[i]])
+        number[label[i], label[i]] = label[i]
+        for j in range(i + 1, len(label)):
+            if not clock[j] - clock[i] < WIDTHS[-1]:
+                break
+            low, high = min(label[i], label[j]), max(label[i], label[j])
             if number[low, high] < 0:
                 number[low, high], count = count, count + 1
-            ends[i] += 1
-    pairs, parts = np.zeros((2, count), np.intp), np.zeros((count, deviation.shape[1], len(WIDTHS) + 1))
+    return count
+
+
+@kernel()
+def _correlate(label: Index, clock: Array, deviation: Array, number: Index, width: float, out: Array) -> None:
+    """Add the covariance (pair, channel) under one correlation, from each row's deviation within its pool."""
     for i in range(len(label)):
-        for j in range(i, ends[i]):
-            low, high = min(label[i], label[j]), max(label[i], label[j])
-            pair, times = number[low, high], 2 if i != j and low == high else 1
-            pairs[0, pair], pairs[1, pair] = low, high
-            for w, width in enumerate(WIDTHS):
-                # Each correlation sums to one over all lags, and a merged row has all its lags within it.
-                share = 1.0 if np.isnan(clock[i]) else max(0.0, 1 - (clock[j] - clock[i]) / width) / width
-                for c in range(deviation.shape[1]):
-                    parts[pair, c, w] += times * share * deviation[i, c] * deviation[j, c]
-    return pairs, parts
+        for j in range(i, len(label)):
+            lag = clock[j] - clock[i]
+            if j > i and not lag < width:
+                break
+            # Each correlation sums to one over all lags, and a merged row has all its lags within it.
+            share = 1.0 if np.isnan(lag) else (1 - lag / width) / width
+            times = 2 if i != j and label[i] == label[j] else 1
+            pair = number[min(label[i], label[j]), max(label[i], label[j])]
+            for c in range(deviation.shape[1]):
+                out[pair, c] += times * share * deviation[i, c] * deviation[j, c]
+
+
+class Noise:
+    """The covariance of the pools' noise. All its parts together are large, so each is made when needed."""
+
+    def __init__(self, readings: Readings, label: Index) -> None:
+        weight, pools = readings.weight, label.max() + 1
+        share = weight / np.bincount(label, weight)[label] / np.sqrt(readings.hops)
+        # Rows without a clock go first, so that they never part two rows whose noise is correlated.
+        order = np.argsort(np.nan_to_num(readings.clock, nan=-np.inf), kind="stable")
+        self._rows = label[order], readings.clock[order], (share[:, None] * np.sqrt(readings.variance))[order]
+        self._floor = np.outer(np.bincount(label, share**2), readings.floor)
+        self._number: Any = np.full((pools, pools), -1, np.int32)
+        self.pairs: Any = np.empty((2, _number_pairs(*self._rows[:2], self._number)), np.int32)
+        used = np.nonzero(self._number >= 0)
+        self.pairs[:, self._number[used]] = used
+
+    def part(self, k: int) -> Array:
+        """(channel, pair): under the correlation of the kth width or, after the last, the white floor."""
+        out = np.zeros((self.pairs.shape[1], self._floor.shape[1]))
+        if k < len(WIDTHS):
+            _correlate(*self._rows, self._number, WIDTHS[k], out)
+        else:
+            out[: len(self._floor)] = self._floor
+        return out.T
 
 
 def pool(readings: Readings, label: Index) -> Pools:
-    weight = readings.weight
-    matrix, count = pooling(label, weight), label.max() + 1
-    share = weight / np.bincount(label, weight)[label] / np.sqrt(readings.hops)
-    # Rows without a clock go first, so that they never part two rows whose noise is correlated.
-    order = np.argsort(np.nan_to_num(readings.clock, nan=-np.inf), kind="stable")
-    deviation = share[:, None] * np.sqrt(readings.variance)
-    pairs, parts = _correlate(label[order], readings.clock[order], deviation[order], count)
-    parts[:count, :, -1] = np.outer(np.bincount(label, share**2), readings.floor)
+    matrix, noise = pooling(label, readings.weight), Noise(readings, label)
+    parts = np.empty((len(readings.floor), len(WIDTHS) + 1, noise.pairs.shape[1]))
+    for k in range(len(WIDTHS) + 1):
+        parts[:, k] = noise.part(k)
     x, y, variance = (matrix @ column for column in (readings.x, readings.y, readings.variance))
-    return Pools(x, y, variance, pairs, np.ascontiguousarray(parts.transpose(1, 2, 0)))
+    return Pools(x, y, variance, noise.pairs, parts)

@@ -1,6 +1,6 @@
 """What pooled readings and a kernel say about every place: a mean, and its variance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, spatial, stats
@@ -10,7 +10,7 @@ from smartair.blas import in_parallel
 from smartair.blocks import Array, Index, Mask
 from smartair.field.smooth.covariance import gram, superpose
 from smartair.field.smooth.kernel import Kernel, Places, observed_covariance
-from smartair.field.smooth.pools import Pools, pairs_among, partition
+from smartair.field.smooth.pools import Noise, Readings, pairs_among, partition, pooling
 
 CHUNK = 2048  # places at a time, so that the work stays in the processor's cache
 TILE, NEAR, FAR = 60, 300, 100  # pools in a tile; those near it, and those beyond, that set its variance
@@ -86,8 +86,14 @@ class Posterior:
     noise: Array
 
     @classmethod
-    def of(cls, kernel: Kernel, pools: Pools) -> "Posterior":
-        return cls(kernel, pools.x, pools.pairs, kernel.noise(pools))
+    def of(cls, kernel: Kernel, readings: Readings, label: Index) -> "Posterior":
+        noise = Noise(readings, label)
+        total = sum(weight[:, None] * noise.part(k) for k, weight in enumerate(kernel.noise_weights.T))
+        return cls(kernel, pooling(label, readings.weight) @ readings.x, noise.pairs, np.asarray(total))
+
+    def compact(self) -> "Posterior":
+        """Half the size, for a field that is passed from task to task. Errors need no more digits."""
+        return replace(self, noise=self.noise.astype(np.float32))
 
     def factor(self, c: int) -> Array:
         """The lower Cholesky factor of the pools' covariance in one channel."""
