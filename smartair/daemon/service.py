@@ -91,4 +91,9 @@ def _own_folder(data: Path) -> Iterator[Path]:
 def _warm_ups(station: Station) -> list[Callable[[], None]]:
     """No first call may stall a run. None may leave a thread running, as the worker is forked next."""
     surveying = [model.warm_up, correction.warm_up] if station.rig.settings.scanner else []
-    return surveying + ([space.warm_up] if station.motion and station.motion.space.scene.pairs else [])
+    simulating = [link.device.warm_up for link in station.links.values() if hasattr(link.device, "warm_up")]
+    return (
+        surveying
+        + simulating
+        + ([space.warm_up] if station.motion and station.motion.space.scene.pairs else [])
+    )

@@ -8,6 +8,7 @@ import signal
 import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import partial
 from multiprocessing.context import ForkProcess
 from typing import ParamSpec, TypeVar
 
@@ -49,7 +50,9 @@ class Worker:
 
     async def call(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         try:
-            return await asyncio.wrap_future(self._running().submit(function, *args, **kwargs))
+            return await asyncio.wrap_future(
+                self._running().submit(_call, partial(function, *args, **kwargs))
+            )
         except BrokenExecutor:
             self.close()
             raise SmartairError("the process that fits the model died; is memory short?") from None
@@ -61,6 +64,13 @@ class Worker:
             for process in pool._processes.values():
                 process.kill()
             pool.shutdown(cancel_futures=True)
+
+
+def _call(function: Callable[[], T]) -> T:
+    try:
+        return function()
+    finally:
+        give_back()
 
 
 def _begin(work: Callable[[], object] = int) -> None:

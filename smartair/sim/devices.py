@@ -69,9 +69,8 @@ class Stream(Simulated):
 class Scanner(Stream):
     role = "scanner"
 
-    async def connect(self) -> str:
+    def warm_up(self) -> None:
         self.tunnel.pressures(np.array([self.clock.now()]))  # loads the flow, and compiles
-        return await super().connect()
 
     async def read(self) -> Pressures:
         own, true = await self._next()
