@@ -7,6 +7,7 @@ import xarray
 from scipy import special
 
 from smartair.blocks import Array
+from smartair.sim.vortex import tip_vortex
 
 SHARED = Path(__file__).parents[2] / "shared"  # other people's measurements, which may be absent
 
@@ -82,3 +83,9 @@ def street() -> xarray.Dataset:
         {"time": time, **axes},
         {"reference_speed": speed, "density": 1000.0, "planar_flow": 1},
     )
+
+
+def built_in() -> xarray.Dataset:
+    filed = tip_vortex()
+    variables = {name: (tuple("xyz"), column[0]) for name, column in filed.columns.items()}
+    return xarray.Dataset(variables, dict(zip("xyz", filed.axes, strict=True)), filed.attrs)

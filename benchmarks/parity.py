@@ -8,13 +8,12 @@ import numpy as np
 import xarray
 
 from benchmarks.daemon import new_lab
-from benchmarks.flows import SHARED
+from benchmarks.flows import SHARED, built_in
 from benchmarks.tables import print_rows
 from smartair.daemon.worker import Worker
 from smartair.field.region import grid_points
 from smartair.probe.calibration import Flow as Reduced
 from smartair.sim.flow import Flow
-from smartair.sim.vortex import tip_vortex
 
 FLOWS = SHARED / "flows"
 CASES = {"airfoil-wake": (1, 100, 60), "wingtip-vortex": (0.25, 500, 66), "turbine-wake": (0.25, 200, 150)}
@@ -77,7 +76,7 @@ def main(names=()):
         if not FLOWS.is_dir():
             print("../shared is absent, so this flies the built-in vortex.\n")
             paths = {"built-in vortex": scratch.folder / "flow.nc"}
-            tip_vortex().to_netcdf(paths["built-in vortex"], engine="h5netcdf")
+            built_in().to_netcdf(paths["built-in vortex"], engine="h5netcdf")
         print_rows("Flow | Seconds | Cp | Velocity", (row(*each, worker) for each in paths.items()))
     worker.close()
 

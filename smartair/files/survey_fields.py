@@ -1,22 +1,23 @@
-"""From a survey's model to the files of its field."""
+"""From a survey's model to the files of its field. xarray is large, so only what writes loads it."""
 
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import xarray
 
 from smartair.blocks import VELOCITY
 from smartair.errors import BadInput, Refused
 from smartair.field.base import Field, Reference
 from smartair.field.region import grid_points
-from smartair.files.fields import save_field
 from smartair.files.store import Store
 from smartair.files.surveys import Learned, SurveyPlan, origin_of, segments_of, usual_spacing
 from smartair.survey.model import Snapshot
 from smartair.survey.preview import preview
+
+if TYPE_CHECKING:
+    import xarray
 
 LIVE_POINTS = 16_000
 PHASES = 12
@@ -42,11 +43,11 @@ class FieldWriter:
 
     def final(self, field: Field, path: Path, about: dict[str, Any]) -> None:
         grid = field.to_xarray(self.spacing, self.reference, self.units).assign_attrs(self.about | about)
-        save_field(grid, path, overwrite=True)
+        _save(grid, path)
         if self.phased and (phases := self._phase_averages(field, grid)):
-            save_field(phases, path.with_name(f"phases-of-{path.stem}.nc"), overwrite=True)
+            _save(phases, path.with_name(f"phases-of-{path.stem}.nc"))
 
-    def _phase_averages(self, field: Field, mean: xarray.Dataset) -> xarray.Dataset | None:
+    def _phase_averages(self, field: Field, mean: "xarray.Dataset") -> "xarray.Dataset | None":
         angles, points = np.arange(PHASES) * 2 * np.pi / PHASES, grid_points(field.region.axes(self.spacing))
         try:
             frames = [field.at(points, phase=angle) for angle in angles]
@@ -60,16 +61,22 @@ class FieldWriter:
         variables = {
             name: (axes, np.reshape(rows, shape), mean[name].attrs) for name, rows in columns.items()
         }
-        return xarray.Dataset(
-            variables, {**mean.coords, "phase": ("phase", angles, {"units": "rad"})}, mean.attrs
+        return mean.drop_vars(mean.data_vars).assign(
+            variables | {"phase": ("phase", angles, {"units": "rad"})}
         )
 
     def live(self, snapshot: Snapshot, latest: Field, path: Path) -> float:
         """A coarse field for the live page. Gives the seconds that it took."""
         began, spacing = time.monotonic(), usual_spacing(latest.region, LIVE_POINTS)
         grid = preview(snapshot, latest).to_xarray(spacing, self.reference, self.units)
-        save_field(grid.assign_attrs(self.about), path, overwrite=True)
+        _save(grid.assign_attrs(self.about), path)
         return time.monotonic() - began
+
+
+def _save(grid: "xarray.Dataset", path: Path) -> None:
+    from smartair.files.fields import save_field
+
+    save_field(grid, path, overwrite=True)
 
 
 def tally(learned: Learned, seconds: float) -> dict[str, Any]:

@@ -1,15 +1,20 @@
 """A known flow on a grid, as an ideal probe meets it."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray
 from scipy import ndimage
 
 from smartair.blocks import Array
 from smartair.compiled import kernel
 from smartair.errors import BadInput
 from smartair.field.region import Region
+
+if TYPE_CHECKING:
+    import xarray
 
 QUANTITIES = ("p", "u", "v", "w")
 PHASE_DIFFUSION = 0.1  # cycles per root cycle: shedding is never a perfect clock
@@ -43,16 +48,36 @@ def _remember(state: Array, memory: Array, kicks: Array) -> Array:
     return kicks
 
 
-class Flow:
-    """Frames that loop, or a mean with random fluctuations. Beyond the grid, the edge's value holds."""
+@dataclass(frozen=True)
+class Filed:
+    """A flow as plain arrays, so that the built-in one spares the daemon xarray's 50 MB."""
 
-    def __init__(self, data: xarray.Dataset, seed: int = 0) -> None:
+    axes: list[Array]
+    columns: dict[str, Array]  # (time, x, y, z)
+    attrs: Mapping[Any, Any]
+    period: float | None = None  # of the frames' loop
+
+    @classmethod
+    def of(cls, data: "xarray.Dataset") -> "Filed":
         missing = [name for name in (*"xyz", *QUANTITIES) if name not in data.variables]
         missing += [name for name in ("reference_speed", "density") if name not in data.attrs]
         if missing:
             raise BadInput(f"the flow lacks {', '.join(missing)}")
         data = data.sortby(list("xyz"))
-        self.axes = [np.asarray(data[axis], float) for axis in "xyz"]
+        given = (data[name] for q in QUANTITIES for name in (q, f"{q}_rms") if name in data)
+        timed = (each if "time" in each.dims else each.expand_dims("time") for each in given)
+        columns = {str(each.name): each.transpose("time", *"xyz").to_numpy() for each in timed}
+        frames = len(columns["u"])
+        period = float(data["time"][1] - data["time"][0]) * frames if frames > 1 else None
+        return cls([np.asarray(data[axis], float) for axis in "xyz"], columns, data.attrs, period)
+
+
+class Flow:
+    """Frames that loop, or a mean with random fluctuations. Beyond the grid, the edge's value holds."""
+
+    def __init__(self, data: "Filed | xarray.Dataset", seed: int = 0) -> None:
+        data = data if isinstance(data, Filed) else Filed.of(data)
+        self.axes, self.period, columns = data.axes, data.period, data.columns
         self.region = Region.between(
             [axis[0] for axis in self.axes],
             [axis[-1] for axis in self.axes],
@@ -60,11 +85,9 @@ class Flow:
         )
         self.reference_speed = float(data.attrs["reference_speed"])
         self.density = float(data.attrs["density"])
-        self._frames = _table([data[name] for name in QUANTITIES])
-        self._mean = self._frames.mean(0, keepdims=True)
-        self._rms = _table([data.get(f"{name}_rms", 0 * data[name]) for name in QUANTITIES])[:1]
-        frames = len(self._frames)
-        self.period = float(data["time"][1] - data["time"][0]) * frames if frames > 1 else None
+        self._frames = _table([columns[name] for name in QUANTITIES])
+        self._mean = self._frames.mean(0, keepdims=True) if self.period else self._frames
+        self._rms = _table([columns.get(f"{name}_rms", 0 * columns[name])[:1] for name in QUANTITIES])
         self._integral_time = float(data.attrs.get("integral_time", 0.01))
         self._random = np.random.default_rng(seed)
         self._time, self._eddies = 0.0, self._random.standard_normal(4)
@@ -72,6 +95,8 @@ class Flow:
 
     @classmethod
     def load(cls, path: Path, seed: int = 0) -> "Flow":
+        import xarray
+
         try:
             return cls(xarray.load_dataset(path, engine="h5netcdf", decode_timedelta=False), seed)
         except (OSError, ValueError) as error:
@@ -111,10 +136,9 @@ class Flow:
         }
 
 
-def _table(variables: list[xarray.DataArray]) -> Array:
+def _table(columns: list[Array]) -> Array:
     """(time, x, y, z, quantity). A measured field has holes, which take their nearest value."""
-    timed = [v if "time" in v.dims else v.expand_dims("time") for v in variables]
-    table = np.stack([v.transpose("time", "x", "y", "z").to_numpy() for v in timed], -1).astype(float)
+    table = np.stack(columns, -1, dtype=float)
     for quantity in np.moveaxis(table, -1, 0):
         if (holes := np.isnan(quantity)).any():
             nearest = ndimage.distance_transform_edt(holes, return_distances=False, return_indices=True)

@@ -1,8 +1,9 @@
 """The built-in flow: a wing's tip vortex beside its wake, at 20 m/s."""
 
 import numpy as np
-import xarray
 from scipy import special
+
+from smartair.sim.flow import Filed
 
 SPEED, DENSITY = 20.0, 1.2
 LOWER, UPPER = (0.0, -0.2, 0.0), (0.3, 0.2, 0.4)
@@ -10,7 +11,7 @@ CORE_RADIUS, CIRCULATION = 0.035, 2.6  # m, m²/s: the swirl peaks at 0.38 of th
 CORE_DEFICIT, WAKE_DEFICIT, WAKE_WIDTH = 0.2, 0.18, 0.022
 
 
-def tip_vortex() -> xarray.Dataset:
+def tip_vortex() -> Filed:
     """A Batchelor vortex whose axis drifts inboard. Being only sheared along x, it keeps continuity."""
     axes = [np.linspace(a, b, n) for a, b, n in zip(LOWER, UPPER, (13, 101, 101), strict=True)]
     x, y, z = np.meshgrid(*axes, indexing="ij")
@@ -26,8 +27,8 @@ def tip_vortex() -> xarray.Dataset:
     rms = SPEED * (0.005 + 0.03 * core + 0.04 * wake)
     columns = {"p": p, "u": u, "v": drift_y * u - turn * up, "w": drift_z * u + turn * across}
     columns |= {"p_rms": 0.1 * DENSITY * SPEED * rms, "u_rms": rms, "v_rms": rms, "w_rms": rms}
-    return xarray.Dataset(
-        {name: (("x", "y", "z"), column) for name, column in columns.items()},
-        dict(zip("xyz", axes, strict=True)),
+    return Filed(
+        axes,
+        {name: column[None] for name, column in columns.items()},
         {"reference_speed": SPEED, "density": DENSITY, "integral_time": 0.01, "planar_flow": 0},
     )

@@ -162,7 +162,7 @@ def warm_up() -> None:
     """Compile every kernel of the model, the fit and the planner, by running a small survey."""
     from smartair.survey.survey import Survey
 
-    survey, time = Survey((0, 0, 0), (1, 1, 0), max_speed=1.0), np.arange(600) / 200
+    survey, time = Survey((0, 0, 0), (1, 1, 0), max_speed=1.0), np.arange(1200) / 400
     position = np.c_[np.sin(time) ** 2, time / 3, 0 * time]
     noise = np.random.default_rng(0).normal(0, 0.01, len(time))
     survey.tell(time, position, position[:, 0] ** 2 + noise, None)

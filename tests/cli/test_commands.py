@@ -136,9 +136,9 @@ def test_every_example_loads(tmp_path):
 
 
 def test_the_demo_surveys_a_flow_for_exactly_the_time_given(smartair, tmp_path):
-    from smartair.sim.vortex import tip_vortex
+    from benchmarks.flows import built_in
 
-    tip_vortex().isel(x=[6]).to_netcdf("plane.nc", engine="h5netcdf")
+    built_in().isel(x=[6]).to_netcdf("plane.nc", engine="h5netcdf")
     probe = EXAMPLES / "simulated-probe.csv"
     result = smartair(
         "demo", "--flow", "plane.nc", "--calibration", probe, "--seconds", 12, "--out", "out", "--json"

@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.flows import built_in
 from smartair.errors import BadInput
 from smartair.sim.carriage import Carriage
 from smartair.sim.flow import Flow
-from smartair.sim.vortex import SPEED, tip_vortex
+from smartair.sim.vortex import SPEED
 
 
 @given(st.floats(1e-4, 20), st.floats(0.01, 1), st.floats(0.1, 10), st.floats(0, 1))
@@ -22,7 +23,7 @@ def test_a_carriage_keeps_its_limits_even_when_its_move_is_interrupted(length, s
 
 
 def test_the_built_in_vortex_keeps_continuity_and_has_its_pressure_minimum_in_the_core():
-    data = tip_vortex()
+    data = built_in()
     terms = [data[name].differentiate(axis) for name, axis in zip("uvw", "xyz", strict=True)]
     assert abs(sum(terms)).max() < 0.03 * abs(terms[1]).max()
     inlet = data.isel(x=0)
@@ -30,7 +31,7 @@ def test_the_built_in_vortex_keeps_continuity_and_has_its_pressure_minimum_in_th
 
 
 def test_samples_scatter_about_the_mean_with_the_stated_rms_and_memory():
-    data, place = tip_vortex(), np.array([[0, 0.02, 0.26]])
+    data, place = built_in(), np.array([[0, 0.02, 0.26]])
     flow = Flow(data)
     u = np.concatenate(
         [flow.sample(time, place.repeat(1000, 0)) for time in np.arange(1e5).reshape(100, -1) / 1000]
@@ -41,7 +42,7 @@ def test_samples_scatter_about_the_mean_with_the_stated_rms_and_memory():
 
 
 def test_a_flow_file_is_read_in_any_order_or_refused_with_the_cause(tmp_path):
-    data, points = tip_vortex(), np.random.default_rng(0).random((20, 3)) / 4
+    data, points = built_in(), np.random.default_rng(0).random((20, 3)) / 4
     turned = data.isel(y=slice(None, None, -1)).transpose("z", "x", "y")
     np.testing.assert_allclose(Flow(turned).mean(points), Flow(data).mean(points))
     with pytest.raises(BadInput, match="lacks w"):
