@@ -83,8 +83,8 @@ def _labels(kernel: Kernel, readings: Readings, most: int) -> Index:
     z, detail = np.empty_like(readings.x), np.empty(len(readings.x))
     for rows in chunks(len(z)):
         places = kernel.embed(readings.x[rows])
-        z[rows], detail[rows] = places.z[DETAIL].T, np.sqrt((places.a[:, DETAIL:] ** 2).sum((0, 1)))
-    return partition(z, readings.hops * detail, most)
+        z[rows], detail[rows] = places.z[DETAIL].T, (places.a[:, DETAIL:] ** 2).sum((0, 1))
+    return partition(z, readings.hops * detail**0.25, most)  # a higher power starves calm places
 
 
 def _unmerged(readings: Readings) -> Readings | None:
